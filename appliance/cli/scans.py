@@ -1,0 +1,80 @@
+"""The commands that work on files."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import click
+
+from appliance.config import Inference
+from appliance.tracers import TRACERS, Tracer, tracer_named
+
+INPUT = click.Path(exists=True, path_type=Path)
+
+
+@click.command()
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=INPUT)
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="Where results go.")
+@click.option("--tracer", type=tracer_named, metavar="NAME", help=f"Where the header has none: {', '.join(TRACERS)}.")
+@click.option(
+    "--uptake-min",
+    type=click.FloatRange(0, 360),
+    metavar="N",
+    help="Where the header has none: the minutes from injection to the scan's start.",
+)
+@click.option("--no-reports", is_flag=True, help="Write no PDF and no DICOM objects.")
+@click.option("--models", type=INPUT, metavar="DIR", help="Use these networks in place of the packaged ones.")
+def process(
+    inputs: tuple[Path, ...],
+    out: Path,
+    tracer: Tracer | None,
+    uptake_min: float | None,
+    no_reports: bool,
+    models: Path | None,
+) -> None:
+    """Analyse DICOM folders, searched recursively, or NIfTI files.
+
+    Exits with 0 if every series was reported, and with 1 if any was not.
+    """
+    from appliance import cohort
+    from appliance.inference.model import load_model
+
+    # pydicom's remarks on sloppy headers would quote them.
+    warnings.filterwarnings("ignore", module="pydicom|highdicom")
+    options = cohort.Options(tracer, uptake_min, reports=not no_reports)
+    all_reported = True
+    for place, result in cohort.process(inputs, out, load_model(Inference(models=models)), options):
+        line = (
+            f"{result.outcome}. {result.reason}" if result.reason else f"{result.centiloid} CL, {result.amyloid_status}"
+        )
+        click.echo(f"{click.format_filename(place)}: {line}")
+        all_reported &= result.reason is None
+    click.echo(f"Results: {click.format_filename(out / 'results.csv')}")
+    sys.exit(0 if all_reported else 1)
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=INPUT)
+@click.argument("target", metavar="OUT.nii.gz", type=click.Path(dir_okay=False, path_type=Path))
+def convert(source: Path, target: Path) -> None:
+    """Write the volume that would be analysed, whatever the tracer or body part."""
+    import nibabel as nib
+
+    from appliance.scan import NoNumber
+    from appliance.scp.files import find_one
+    from appliance.scp.intake import read_volume
+    from appliance.scp.nifti import SUFFIX
+
+    if not SUFFIX.search(target.name):
+        raise click.BadParameter("its name must end in .nii or .nii.gz.", param_hint="OUT")
+    if target.exists() and target.samefile(source):
+        raise click.BadParameter("it would overwrite INPUT.", param_hint="OUT")
+    warnings.filterwarnings("ignore", module="pydicom")
+    try:
+        image = nib.Nifti1Image(*read_volume(find_one(source)))
+    except (NoNumber, ValueError) as error:
+        raise click.ClickException(str(error)) from error
+    image.set_sform(image.affine, code="scanner")
+    image.header.set_xyzt_units("mm")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    nib.save(image, target)

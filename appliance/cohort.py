@@ -1,0 +1,104 @@
+"""`process`: many inputs to a folder for each series, and one table."""
+
+import csv
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+
+from appliance.children import describe
+from appliance.inference.analysis import analyse
+from appliance.inference.model import Model
+from appliance.result import Result
+from appliance.scan import Outcome, Refused
+from appliance.scp.files import Found, find_series
+from appliance.scp.intake import read_scan
+from appliance.scp.nifti import SUFFIX
+from appliance.tracers import Tracer
+
+FROM_RESULT = ("outcome", "reason", "tracer", "suvr", "centiloid", "amyloid_status")
+COLUMNS = ("input", *FROM_RESULT, "resnet_suvr", "resnet_status", "series_uid", "folder")
+OUTPUTS = ("result.json", "report.pdf", "normalized.nii.gz", "dicom/*.dcm")
+
+
+@dataclass(frozen=True)
+class Options:
+    tracer: Tracer | None = None
+    uptake_min: float | None = None
+    reports: bool = True
+
+
+def process(inputs: Sequence[Path], out: Path, model: Model, options: Options) -> Iterator[tuple[Path, Result]]:
+    """Analyse every series, and yield each once its folder and its row of `results.csv` are written."""
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / "results.csv").open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+        table = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        table.writeheader()
+        for found, result, folder in _analyse_all(inputs, out, model, options):
+            row = {"input": str(found.place), "series_uid": found.series_uid, "folder": folder}
+            row |= result.model_dump(mode="json", include=set(FROM_RESULT))
+            table.writerow({column: _as_text(value) for column, value in row.items()})
+            file.flush()
+            yield found.place, result
+
+
+def _analyse_all(
+    inputs: Sequence[Path], out: Path, model: Model, options: Options
+) -> Iterator[tuple[Found, Result, str]]:
+    done = set()
+    for path in inputs:
+        try:
+            series = find_series(path)
+        except Refused as objection:
+            yield Found(path), Result(outcome=objection.outcome, reason=str(objection)), ""
+            continue
+        for found in series:
+            if (name := _folder_name(found)) in done:
+                continue
+            done.add(name)
+            try:
+                result = analyse(read_scan(found.open(), options.tracer, options.uptake_min), model)
+            except Exception as error:  # One bad scan must not end a cohort.
+                result = Result(outcome=Outcome.WITHHELD, reason=f"The analysis failed: {describe(error)}.")
+            _write(result, found, out / name, options.reports)
+            yield found, result, name
+
+
+def _folder_name(found: Found) -> str:
+    """The input's name, and a digest that keeps inputs of the same name apart."""
+    place = found.place.absolute()
+    stem = re.sub(r"[^\w.-]+", "_", SUFFIX.sub("", place.name))[:48].lstrip(".-")
+    return f"{stem}-{hashlib.sha256(os.fsencode(f'{place.resolve()} {found.series_uid}')).hexdigest()[:10]}"
+
+
+def _write(result: Result, found: Found, folder: Path, reports: bool) -> None:
+    folder.mkdir(exist_ok=True)
+    # An earlier run's report must not outlive its result.
+    for pattern in OUTPUTS:
+        for stale in folder.glob(pattern):
+            stale.unlink()
+    if result.arrays:
+        image = nib.Nifti1Image(result.arrays["standard"], result.arrays["affine"])
+        image.set_sform(image.affine, code="mni")
+        image.header.set_xyzt_units("mm")
+        nib.save(image, folder / "normalized.nii.gz")
+    if reports:
+        # Imported here, since the drawing libraries take longer to load than a scan takes to analyse.
+        from appliance.reports.objects import build_objects
+        from appliance.reports.pdf import render_pdf
+
+        pdf = render_pdf(result, input_name=found.place.name)
+        (folder / "report.pdf").write_bytes(pdf)
+        for name, dataset in build_objects(result, pdf).items():
+            (folder / "dicom").mkdir(exist_ok=True)
+            dataset.save_as(folder / "dicom" / name, enforce_file_format=True)
+    (folder / "result.json").write_text(result.model_dump_json(indent=2), encoding="utf-8")
+
+
+def _as_text(value: object) -> object:
+    """Keep a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

@@ -1,0 +1,1 @@
+"""`demo`: a simulated scanner, a real node and a stand-in PACS, all on loopback."""

@@ -1,0 +1,1 @@
+"""Analysis: from a `Scan` to a `Result`."""

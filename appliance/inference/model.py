@@ -1,0 +1,41 @@
+"""The trained networks, loaded on a device."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+
+from appliance.config import Inference, SetupError
+from appliance.inference.networks import PoseNet, TissueNet, WarpNet
+from appliance.inference.template import ASSETS
+
+
+@dataclass(frozen=True)
+class Model:
+    pose: PoseNet
+    tissue: TissueNet
+    warp: WarpNet
+    device: torch.device
+    version: str
+    """A digest of the weights."""
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise SetupError('The device is set to "cuda", but torch finds none. Install its CUDA build, or use "auto".')
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+@cache
+def load_model(settings: Inference) -> Model:
+    device = choose_device(settings.device)
+    folder: Path = settings.models or ASSETS
+    try:
+        pose, tissue, warp = PoseNet.load(folder), TissueNet.load(folder), WarpNet.load(folder)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise SetupError(f"The networks in {folder} cannot be loaded: {error}") from error
+    digest = hashlib.sha256(b"".join(network.path(folder).read_bytes() for network in (pose, tissue, warp)))
+    return Model(pose.to(device), tissue.to(device), warp.to(device), device, digest.hexdigest()[:12])

@@ -1,0 +1,137 @@
+"""The normalizer's three networks, and the files that hold them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from appliance.inference.geometry import Grid, Volume, spline
+from appliance.inference.template import BRAIN, BRAIN_CENTRE_MM, FIELD_GRID, INTRACRANIAL, Tissue, load_template
+from appliance.inference.unet import UNet
+
+WEIGHTS_FORMAT = "1"
+POSE_GRID = Grid((64, 64, 64), 4.5, BRAIN_CENTRE_MM)
+
+
+class Network(nn.Module):
+    """A network whose file holds its settings beside its weights."""
+
+    name: ClassVar[str]
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self.settings = settings
+
+    @classmethod
+    def path(cls, folder: Path) -> Path:
+        return folder / f"{cls.name}.safetensors"
+
+    def save(self, folder: Path) -> None:
+        weights = {key: value.half().cpu() for key, value in self.state_dict().items()}
+        save_file(weights, self.path(folder), {"format": WEIGHTS_FORMAT, "settings": json.dumps(self.settings)})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with safe_open(cls.path(folder), "pt") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != WEIGHTS_FORMAT:
+                raise ValueError(f"{cls.path(folder)} has format {metadata.get('format')}, not {WEIGHTS_FORMAT}.")
+            network = cls(**json.loads(metadata["settings"]))
+            network.load_state_dict({key: file.get_tensor(key) for key in network.state_dict()})
+        return network.eval()
+
+
+def standardize(images: Tensor) -> Tensor:
+    """Take the scanner's units out of ``[batch, 1, i, j, k]`` images, and temper their hot spots."""
+    axes = (1, 2, 3, 4)
+    images = images.clamp(min=0)
+    # Square roots keep a small, very hot object from setting the level.
+    roots = images.sqrt()
+    head = roots > roots.mean(axes, keepdim=True)
+    level = ((roots * head).sum(axes, keepdim=True) / head.sum(axes, keepdim=True).clamp(min=1)).square()
+    return 2 * torch.log1p((images / level.clamp(min=1e-30)).clamp(max=8)) - 0.5
+
+
+class PoseNet(Network):
+    """Says of each voxel whether it is inside the skull, and where it lies in MNI space."""
+
+    name = "pose"
+
+    def __init__(self, widths: Sequence[int] = (16, 48, 64, 96)) -> None:
+        super().__init__(widths=widths)
+        self.unet = UNet(1, 4, widths)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """From images on POSE_GRID, logits ``[batch, i, j, k]`` and MNI points on POSE_GRID.halved."""
+        output = self.unet(standardize(images)).movedim(1, -1)
+        return 4 * output[..., 0], 60 * output[..., 1:] + output.new_tensor(BRAIN_CENTRE_MM)
+
+
+class TissueNet(Network):
+    """Estimates tissue fractions from a PET that is roughly in MNI space."""
+
+    name = "tissue"
+
+    def __init__(self, widths: Sequence[int] = (16, 48, 80, 96)) -> None:
+        super().__init__(widths=widths)
+        self.unet = UNet(1, len(Tissue), widths)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """From images on IMAGE_GRID, logits ``[batch, Tissue, i, j, k]`` on FIELD_GRID."""
+        return 4 * self.unet(standardize(images))
+
+
+def _landmarks(tissues: Tensor) -> Tensor:
+    """The tissue maps that guide a warp: each inside the skull, the skull, and three envelopes."""
+    cerebellum = tissues[Tissue.CEREBELLAR_GREY] + tissues[Tissue.CEREBELLAR_WHITE]
+    envelopes = torch.stack([tissues[BRAIN].sum(0), tissues[INTRACRANIAL].sum(0), cerebellum])
+    return torch.cat([tissues[: Tissue.SOFT_TISSUE], envelopes])
+
+
+class Cascade(nn.Module):
+    """U-Nets in a row. Each sees the tissues as warped so far, and adds to the displacement field."""
+
+    template: Tensor
+    gradient: Tensor
+
+    def __init__(self, stages: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        template = _landmarks(load_template().tissues)
+        smooth = Volume(template, FIELD_GRID.affine).blurred(6.0).data
+        self.register_buffer("template", template, persistent=False)
+        self.register_buffer("gradient", torch.stack(torch.gradient(smooth, dim=(1, 2, 3))), persistent=False)
+        self.stages = nn.ModuleList(UNet(len(template) + 12, 3, widths, stem=2) for _ in range(stages))
+
+    def forward(self, tissues: Tensor) -> list[Tensor]:
+        """From fractions on FIELD_GRID, the displacement in mm ``[3, i, j, k]`` after each stage."""
+        moving = Volume(_landmarks(tissues), FIELD_GRID.affine)
+        fields = [tissues.new_zeros(3, *FIELD_GRID.shape)]
+        for index, stage in enumerate(self.stages):
+            so_far = fields[-1].detach()
+            with torch.autocast(tissues.device.type, enabled=False):
+                points = FIELD_GRID.points.to(so_far) + so_far.movedim(0, -1)
+                difference = (moving.sample(points, "border") if index else moving.data) - self.template
+                # The pull of a classical registration. Without it, the networks take far longer to learn.
+                pull = difference * self.gradient
+                pulls = [pull[:, BRAIN].sum(1), pull[:, -3] + pull[:, -1], pull[:, -2]]
+                features = torch.cat([3 * difference, *(10 * each for each in pulls), so_far / 8])
+            step = 4 * stage(features[None])[0]
+            with torch.autocast(tissues.device.type, enabled=False):
+                fields.append(so_far + spline(step, FIELD_GRID.shape))
+        return fields[1:]
+
+
+class WarpNet(Network):
+    """Two cascades for the two warps: one follows the anatomy, and one is led by the inner skull."""
+
+    name = "warp"
+
+    def __init__(self, stages: int = 2, widths: Sequence[int] = (32, 48, 64)) -> None:
+        super().__init__(stages=stages, widths=widths)
+        self.anatomical = Cascade(stages, widths)
+        self.standard = Cascade(stages, widths)

@@ -1,0 +1,1 @@
+"""Reports: from a `Result` to DICOM objects in the PACS. Nothing is measured here."""

@@ -1,0 +1,70 @@
+"""What inference hands to the reports. Its JSON form is `result.json`."""
+
+from enum import StrEnum
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from appliance.scan import Outcome, Source, Timing, Value
+from appliance.version import VERSION
+
+# Collij et al., Alzheimers Dement 2024. Both bounds belong to the intermediate band.
+NEGATIVE_BELOW_CL = 10
+POSITIVE_ABOVE_CL = 30
+
+
+class Status(StrEnum):
+    NEGATIVE = "negative"
+    INTERMEDIATE = "intermediate"
+    POSITIVE = "positive"
+
+    @classmethod
+    def of(cls, centiloid: float) -> "Status":
+        if centiloid < NEGATIVE_BELOW_CL:
+            return cls.NEGATIVE
+        return cls.POSITIVE if centiloid > POSITIVE_ABOVE_CL else cls.INTERMEDIATE
+
+
+class RegionalSuvr(Value):
+    """`region` and `reference` are names in the table of regions. The sides are the patient's."""
+
+    region: str
+    reference: str
+    left: float
+    right: float
+    both: float
+
+
+class Result(Value):
+    """The outcome of one series. It cannot hold a number that its outcome does not allow."""
+
+    format_version: Literal[1] = 1
+    outcome: Outcome
+    reason: str | None = None
+    tracer: str | None = None
+    suvr: float | None = None
+    """The standard Centiloid SUVR: the standard cortical mask over the whole cerebellum."""
+    centiloid: float | None = None
+    amyloid_status: Status | None = None
+    regions: tuple[RegionalSuvr, ...] = ()
+    timing: Timing | None = None
+    software_version: str = VERSION
+    model_version: str | None = None
+    source: Source | None = None
+    arrays: dict[str, np.ndarray] = Field(default={}, exclude=True, repr=False)
+    """With SUVRs come these, all on one RAS lattice in MNI space, with its `affine`.
+
+    `standard` and `anatomical` are the scan after each warp, over the whole cerebellum. The masks
+    `centiloid_cortex` and `whole_cerebellum` go with the first, and the FreeSurfer `parcels` with the second.
+    """
+
+    @model_validator(mode="after")
+    def _holds_what_its_outcome_allows(self) -> Self:
+        reported = self.outcome is Outcome.REPORTED
+        measured = reported or self.outcome is Outcome.LIMITED
+        allowed = {"reason": not reported, "centiloid": reported, "amyloid_status": reported, "suvr": measured}
+        for name, expected in (allowed | {"regions": measured}).items():
+            if (getattr(self, name) not in (None, ())) != expected:
+                raise ValueError(f"A {self.outcome} result must {'have' if expected else 'not have'} {name}.")
+        return self

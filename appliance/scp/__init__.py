@@ -1,0 +1,1 @@
+"""Intake: from the network or from files to a `Scan`."""

@@ -1,0 +1,85 @@
+"""Reading the few things that intake needs from one DICOM header."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.multival import MultiValue
+
+from appliance.scan import Reference, Source
+
+CLASSIC_PET = uid.PositronEmissionTomographyImageStorage
+PET_CLASSES = (CLASSIC_PET, uid.EnhancedPETImageStorage, uid.LegacyConvertedEnhancedPETImageStorage)
+
+# What a report needs in order to be filed with its source, and to say whose it is.
+PATIENT_AND_STUDY = (
+    *("SpecificCharacterSet", "PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
+    *("StudyInstanceUID", "StudyDate", "StudyTime", "StudyID", "AccessionNumber", "StudyDescription"),
+    *("ReferringPhysicianName", "PatientAge", "PatientSize", "PatientWeight"),
+)
+SERIES = ("SeriesNumber", "SeriesDescription", "Manufacturer", "ManufacturerModelName", "SyntheticData")
+
+
+def values(header: Dataset, keyword: str) -> list[Any]:
+    """An attribute's values, however many. One that is absent, empty or malformed has none."""
+    try:
+        value = header.get(keyword)
+    except ValueError:
+        return []
+    if value is None or value == "":
+        return []
+    return list(value) if isinstance(value, MultiValue) else [value]
+
+
+def text(header: Dataset, keyword: str) -> str:
+    return "\\".join(str(value) for value in values(header, keyword))
+
+
+def numbers(header: Dataset, keyword: str, count: int) -> np.ndarray | None:
+    """Exactly `count` finite numbers, or None."""
+    try:
+        found = np.array(values(header, keyword), dtype=float)
+    except ValueError:
+        return None
+    return found if len(found) == count and np.isfinite(found).all() else None
+
+
+def number(header: Dataset, keyword: str) -> float | None:
+    found = numbers(header, keyword, 1)
+    return None if found is None else float(found[0])
+
+
+def is_pet_slice(header: Dataset) -> bool:
+    """False for the rest of a study: CT, screen captures, reports, and MIPs stored as PET."""
+    kinds = {*values(header, "SeriesType"), *values(header, "ImageType")}
+    return header.get("SOPClassUID") in PET_CLASSES and not kinds & {"REPROJECTION", "MIP", "LOCALIZER"}
+
+
+def declared_count(header: Dataset) -> int | None:
+    """How many instances the series has, by PS3.3 C.8.9.1. Static series often hold a stray NumberOfTimeSlices."""
+    factors = {"DYNAMIC": ["NumberOfTimeSlices"], "GATED": ["NumberOfRRIntervals", "NumberOfTimeSlots"]}
+    kind = text(header, "SeriesType").split("\\")[0]
+    counts = [number(header, keyword) or 0 for keyword in ("NumberOfSlices", *factors.get(kind, []))]
+    return int(np.prod(counts)) or None
+
+
+def depth_mm(header: Dataset) -> float | None:
+    """The slice's position along its own normal."""
+    position, cosines = numbers(header, "ImagePositionPatient", 3), numbers(header, "ImageOrientationPatient", 6)
+    if position is None or cosines is None:
+        return None
+    return float(np.linalg.det([cosines[:3], cosines[3:], position]))
+
+
+def source_of(first: Dataset, instances: Iterable[Dataset]) -> Source:
+    header = {keyword: value for keyword in (*PATIENT_AND_STUDY, *SERIES) if (value := text(first, keyword))}
+    if "SpecificCharacterSet" in header:
+        header["SpecificCharacterSet"] = re.sub(r"ISO.IR.", "ISO_IR ", header["SpecificCharacterSet"])
+    series_uid = text(first, "SeriesInstanceUID")
+    references = [
+        Reference(sop_class_uid=each.SOPClassUID, sop_instance_uid=each.SOPInstanceUID, series_uid=series_uid)
+        for each in instances
+    ]
+    return Source(header=header, instances=tuple(references))

@@ -1,0 +1,69 @@
+"""Runs one service, or supervises all three.
+
+Every step of a job is safe to cut short, so a service is stopped by simply ending its process.
+"""
+
+import fcntl
+import importlib
+import logging
+import os
+import signal
+import sys
+import time
+from multiprocessing.connection import wait
+
+from appliance.children import start_child
+from appliance.config import Config, SetupError
+from appliance.store import Store
+
+# Imported by name, so that each process loads its own service only.
+SERVICES = {
+    "listener": "appliance.scp.service",
+    "inference": "appliance.inference.daemon",
+    "sender": "appliance.reports.service",
+}
+SETUP_FAILED = 2
+RESTART_DELAY_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+def serve(name: str, config: Config) -> None:
+    """Run a service until the process is ended."""
+    os.umask(0o077)
+    store = Store(config.storage.directory)
+    with (config.storage.directory / f"{name}.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"Another {name} is already running on {config.storage.directory}.") from None
+        importlib.import_module(SERVICES[name]).serve(config, store)
+
+
+def supervise(config: Config) -> int:
+    """Keep all the services running. Returns an exit status when one of them cannot be set up."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    children = {name: start_child(_serve_or_exit, name, config) for name in SERVICES}
+    try:
+        while True:
+            wait([child.sentinel for child in children.values()])
+            time.sleep(RESTART_DELAY_S)
+            for name, child in children.items():
+                if child.exitcode == SETUP_FAILED:
+                    return SETUP_FAILED
+                if child.exitcode is not None:
+                    log.error("The %s ended with status %s and is restarted", name, child.exitcode)
+                    children[name] = start_child(_serve_or_exit, name, config)
+    finally:
+        for child in children.values():
+            child.terminate()
+            child.join()
+
+
+def _serve_or_exit(name: str, config: Config) -> None:
+    try:
+        serve(name, config)
+    except SetupError as error:
+        log.error("%s", error)
+        sys.exit(SETUP_FAILED)

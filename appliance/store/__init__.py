@@ -1,0 +1,24 @@
+"""All that the services share: a SQLite ledger, which is also the queue, and a spool of files."""
+
+import sqlite3
+from pathlib import Path
+
+from appliance.config import SetupError
+from appliance.store.deliveries import Deliveries
+from appliance.store.instances import Instances
+from appliance.store.jobs import Jobs
+from appliance.store.ledger import Ledger
+from appliance.store.spool import Spool, make_folder
+
+
+class Store:
+    def __init__(self, directory: Path) -> None:
+        try:
+            make_folder(directory)
+            self.ledger = Ledger(directory / "ledger.sqlite3")
+        except (OSError, sqlite3.Error) as error:
+            raise SetupError(f"storage.directory: cannot use {directory}: {error}") from error
+        self.spool = Spool(directory)
+        self.jobs = Jobs(self.ledger)
+        self.instances = Instances(self.ledger, self.jobs)
+        self.deliveries = Deliveries(self.ledger)

@@ -1,0 +1,82 @@
+"""The files of the store. Each is whole or absent, and synced before the ledger mentions it."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import numpy as np
+
+from appliance.result import Result
+from appliance.scan import Scan
+
+Handover = TypeVar("Handover", Scan, Result)
+
+
+@dataclass(frozen=True)
+class Spool:
+    """No text from the network shapes a path: names are job numbers and digests."""
+
+    directory: Path
+
+    def instance(self, digest: str) -> Path:
+        return self.directory / "instances" / digest[:2] / f"{digest}.dcm"
+
+    def job(self, job: int) -> Path:
+        return self.directory / "jobs" / str(job)
+
+    def add_instance(self, preamble: bytes, dataset: bytes) -> str:
+        """Store a received instance as a DICOM file, and return its digest."""
+        digest = hashlib.sha256(dataset).hexdigest()
+        with durable(self.instance(digest)) as file:
+            file.write(preamble)
+            file.write(dataset)
+        return digest
+
+    def save(self, job: int, value: Scan | Result) -> None:
+        stem = self.job(job) / type(value).__name__.lower()
+        with durable(stem.with_suffix(".npz")) as file:
+            np.savez(file, allow_pickle=False, **value.arrays)
+        with durable(stem.with_suffix(".json")) as file:
+            file.write(value.model_dump_json(indent=2).encode())
+
+    def load(self, job: int, kind: type[Handover]) -> Handover:
+        stem = self.job(job) / kind.__name__.lower()
+        value = kind.model_validate_json(stem.with_suffix(".json").read_bytes())
+        with np.load(stem.with_suffix(".npz")) as arrays:
+            return value.model_copy(update={"arrays": dict(arrays)})
+
+
+@contextmanager
+def durable(path: Path) -> Iterator[BinaryIO]:
+    """Write a file so that it survives a power cut once the block has ended."""
+    make_folder(path.parent)
+    partial = path.with_name(f"{path.name}.{threading.get_native_id()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    _sync(path.parent)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

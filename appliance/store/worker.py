@@ -1,0 +1,76 @@
+"""A child process that does one step's heavy work, so that a crash or a hang costs one attempt at one job."""
+
+import errno
+from collections.abc import Callable
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from appliance.children import describe, start_child
+from appliance.config import Config, SetupError
+
+TIME_LIMIT_S = 300.0
+# Called once in the child, where it loads what it needs. It returns the function that does a job.
+Setup = Callable[[Config], Callable[..., Any]]
+
+
+class WorkFailed(Exception):
+    """The message holds no header text, so it may be logged."""
+
+
+class Worker:
+    def __init__(self, setup: Setup, config: Config, time_limit_s: float = TIME_LIMIT_S) -> None:
+        self._setup, self._config, self._time_limit_s = setup, config, time_limit_s
+        self._child: BaseProcess | None = None
+
+    def ready(self) -> None:
+        """Start the child unless it is running, and wait until it has loaded."""
+        if self._child and self._child.is_alive():
+            return
+        self._pipe, childs_end = Pipe()
+        self._child = start_child(_work, self._setup, self._config, childs_end)
+        childs_end.close()
+        self._reply(TIME_LIMIT_S)
+
+    def call(self, *arguments: object) -> Any:
+        """Do one job in the child. Raises WorkFailed, or OSError when the disk is at fault and not the job."""
+        self._pipe.send(arguments)
+        return self._reply(self._time_limit_s)
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._child.join()
+
+    def _reply(self, time_limit_s: float) -> Any:
+        try:
+            reply = self._pipe.recv() if self._pipe.poll(time_limit_s) else WorkFailed("it took too long")
+        except (EOFError, ConnectionResetError):
+            reply = WorkFailed("its process crashed")
+        if isinstance(reply, WorkFailed):
+            # A fresh child also clears a broken CUDA context.
+            self.stop()
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+
+def _work(setup: Setup, config: Config, pipe: Connection) -> None:
+    try:
+        work = setup(config)
+    except SetupError as error:
+        pipe.send(error)
+        return
+    pipe.send(None)
+    while True:
+        try:
+            arguments = pipe.recv()
+        except EOFError:
+            return
+        try:
+            reply = work(*arguments)
+        except Exception as error:  # Whatever a scan provokes is that job's failure, and not the service's.
+            disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            reply = error if disk_full else WorkFailed(describe(error))
+        pipe.send(reply)

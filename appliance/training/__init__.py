@@ -1,0 +1,1 @@
+"""The simulator, and the training of the networks on what it makes."""

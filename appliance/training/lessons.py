@@ -1,0 +1,156 @@
+"""For each network, how an example is simulated and how its answer is scored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from appliance.inference.geometry import Volume, transform
+from appliance.inference.networks import POSE_GRID, Network, PoseNet, TissueNet, WarpNet
+from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, INTRACRANIAL, load_template
+from appliance.training.heads import Head
+from appliance.training.simulator import Placement, Spread, acquire, draw_placement, draw_scanner
+from appliance.training.uptake import draw_uptake, paint, smooth_noise
+
+ANYWHERE = Spread(degrees=(22, 12, 18), shift_mm=38, size=0.92, size_spread=0.06, warp_mm=3.0)
+NEARLY_POSED = Spread(degrees=(4, 3, 3), shift_mm=5, size=1.0, size_spread=0.035, warp_mm=3.0)
+POSED = Spread(degrees=(1.8, 1.2, 1.2), shift_mm=1.5, size=1.0, size_spread=0.016, warp_mm=4.5)
+
+# Each entry is [channel, i, j, k]. The channels of one whose name ends in "_mm" are x, y and z.
+Example = dict[str, Tensor]
+
+
+def mirrored(example: Example) -> Example:
+    """Swap left and right. Every grid, and the template, is symmetric about x = 0."""
+    flipped = {name: value.flip(1) for name, value in example.items()}
+    for name, value in flipped.items():
+        if name.endswith("_mm"):
+            value[0] *= -1
+    return flipped
+
+
+class Lesson(ABC):
+    network: ClassVar[type[Network]]
+    steps: ClassVar[int]
+    batch_size: ClassVar[int] = 1
+    reuse: ClassVar[int]
+    """How many times an example is seen on average, since simulating one costs as much as a step."""
+
+    def __init__(self, heads: Sequence[Head], models: Path) -> None:
+        self.heads = heads
+
+    @abstractmethod
+    def example(self, rng: np.random.Generator) -> Example: ...
+
+    @abstractmethod
+    def losses(self, network: Network, batch: Example) -> dict[str, Tensor]: ...
+
+    def _scan(self, placement: Placement, rng: np.random.Generator) -> tuple[Head, Tensor]:
+        head = self.heads[int(rng.integers(len(self.heads)))]
+        return head, acquire(head, paint(head, draw_uptake(rng)), placement, draw_scanner(rng))
+
+
+class PoseLesson(Lesson):
+    network = PoseNet
+    steps = 11_000
+    batch_size = 3
+    reuse = 3
+
+    def __init__(self, heads: Sequence[Head], models: Path) -> None:
+        super().__init__([head.coarsened(4.0) for head in heads], models)
+
+    def example(self, rng: np.random.Generator) -> Example:
+        spread = ANYWHERE if rng.random() < 0.55 else NEARLY_POSED
+        placement = draw_placement(POSE_GRID, spread, rng)
+        head, image = self._scan(placement, rng)
+        mni = placement.to_mni(POSE_GRID.halved)
+        cavity = Volume(head.tissues.data[INTRACRANIAL].sum(0, keepdim=True), head.tissues.affine)
+        inside = cavity.sample(transform(head.from_mni, mni)) * (mni[..., 2] > -70)
+        if rng.random() < 0.06:
+            return {"image": _not_a_head(rng), "inside": torch.zeros_like(inside), "mni_mm": mni.movedim(-1, 0)}
+        return {"image": image, "inside": inside, "mni_mm": mni.movedim(-1, 0)}
+
+    def losses(self, network: Network, batch: Example) -> dict[str, Tensor]:
+        logits, mni = network(batch["image"])
+        inside = batch["inside"][:, 0].clamp(0, 1)
+        error_mm = (mni - batch["mni_mm"].movedim(1, -1)).norm(dim=-1)
+        return {
+            "mask": 100 * functional.binary_cross_entropy_with_logits(logits, inside),
+            "mm": (error_mm * inside).sum() / inside.sum().clamp(min=1),
+        }
+
+
+def _not_a_head(rng: np.random.Generator) -> Tensor:
+    """An ellipsoid with random organs in it, such as a trunk or a phantom."""
+    blank = Volume(torch.zeros(1, *POSE_GRID.shape), POSE_GRID.affine)
+    points = transform(draw_placement(POSE_GRID, ANYWHERE, rng).affine, POSE_GRID.points)
+    body = (points / torch.tensor(rng.uniform([60, 60, 60], [200, 140, 400]))).norm(dim=-1) < 1
+    organs = rng.uniform(0, 5) * (smooth_noise(blank, rng.uniform(20, 90), rng) > rng.uniform(0.3, 2))
+    texture = (rng.uniform(0, 0.6) * smooth_noise(blank, rng.uniform(5, 30), rng)).exp()
+    return replace(blank, data=(body * (1 + organs) * texture)[None].float()).blurred(rng.uniform(3, 9)).data
+
+
+class TissueLesson(Lesson):
+    network = TissueNet
+    steps = 12_000
+    reuse = 2
+
+    def example(self, rng: np.random.Generator) -> Example:
+        placement = draw_placement(IMAGE_GRID, POSED, rng)
+        head, image = self._scan(placement, rng)
+        tissues = head.tissues.sample(transform(head.from_mni, placement.to_mni(FIELD_GRID)), "border")
+        return {"image": image, "tissues": tissues}
+
+    def losses(self, network: Network, batch: Example) -> dict[str, Tensor]:
+        truth = batch["tissues"]
+        excess = (torch.xlogy(truth, truth) - truth * network(batch["image"]).log_softmax(1)).sum(1)
+        return {"divergence": (excess * (0.3 + truth[:, INTRACRANIAL].sum(1))).mean()}
+
+
+class WarpLesson(Lesson):
+    """Learns from the tissue network's own estimates, so that network is trained first."""
+
+    network = WarpNet
+    steps = 8_000
+    reuse = 3
+
+    def __init__(self, heads: Sequence[Head], models: Path) -> None:
+        super().__init__(heads, models)
+        self.tissue_net = TissueNet.load(models)
+        brain = Volume(load_template().tissues[BRAIN].sum(0, keepdim=True), FIELD_GRID.affine)
+        near_brain = (3 * brain.blurred(12.0).data[0]).clamp(0.02, 1)
+        self.weight = near_brain / near_brain.sum()
+
+    def example(self, rng: np.random.Generator) -> Example:
+        placement = draw_placement(IMAGE_GRID, POSED, rng)
+        head, image = self._scan(placement, rng)
+        with torch.no_grad(), mixed_precision(image.device):
+            example = {"tissues": self.tissue_net(image[None])[0].softmax(0).contiguous()}
+        for name, warp in (("anatomical_mm", head.anatomical), ("standard_mm", head.standard)):
+            points = placement.from_mni(transform(np.linalg.inv(head.from_mni), warp))
+            example[name] = (points - FIELD_GRID.points).movedim(-1, 0)
+        return example
+
+    def losses(self, network: Network, batch: Example) -> dict[str, Tensor]:
+        losses = {}
+        for name, cascade in network.named_children():
+            for stage, field in enumerate(cascade(batch["tissues"][0]), start=1):
+                error_mm = ((field - batch[f"{name}_mm"][0]).square().sum(0) + 0.01).sqrt()
+                losses[f"{name}_{stage}_mm"] = (error_mm * self.weight.to(error_mm)).sum()
+        return losses
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
+LESSONS: dict[str, type[Lesson]] = {lesson.network.name: lesson for lesson in (PoseLesson, TissueLesson, WarpLesson)}

@@ -1,0 +1,99 @@
+"""The training loop, with its checkpoints."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch.optim import Optimizer
+
+from appliance.inference.networks import Network
+from appliance.training.lessons import Example, Lesson, mirrored, mixed_precision
+
+CHECKPOINT_FORMAT = "1"
+CHECKPOINT_STEPS = 250
+LEARNING_RATE = 2e-3
+WARM_UP_STEPS = 100
+POOL_SIZE = 96
+
+
+def train(
+    lesson: Lesson, out: Path, steps: int, device: torch.device, seed: int = 0
+) -> Iterator[tuple[int, dict[str, float]]]:
+    """Train up to `steps`, from the checkpoint in `out` if there is one. Yields each step and its losses."""
+    torch.manual_seed(seed)
+    network = lesson.network().to(device)
+    optimizers = _optimizers(network)
+    checkpoint = out / f"{network.name}.checkpoint.safetensors"
+    done = _restore(checkpoint, network, optimizers) if checkpoint.exists() else 0
+    batches = _batches(lesson, np.random.default_rng([seed, done]))
+
+    for step in range(done + 1, steps + 1):
+        batch = {name: value.to(device) for name, value in next(batches).items()}
+        with mixed_precision(device):
+            losses = lesson.losses(network, batch)
+        network.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
+        rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1.0, (steps + 1 - step) / (0.7 * steps))
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+        if step % CHECKPOINT_STEPS == 0 or step == steps:
+            _save(checkpoint, network, optimizers, step)
+            network.save(out)
+        yield step, {name: loss.item() for name, loss in losses.items()}
+
+
+def _batches(lesson: Lesson, rng: np.random.Generator) -> Iterator[Example]:
+    """Draw from a pool of recent examples, into which new ones flow at the lesson's rate."""
+    pool: deque[Example] = deque(maxlen=POOL_SIZE)
+    drawn = 0
+    while True:
+        chosen = []
+        for _ in range(lesson.batch_size):
+            if drawn % lesson.reuse == 0 or len(pool) < POOL_SIZE:
+                pool.append(lesson.example(rng))
+            drawn += 1
+            example = pool[rng.integers(len(pool))]
+            chosen.append(mirrored(example) if rng.random() < 0.5 else example)
+        yield {name: torch.stack([example[name] for example in chosen]) for name in chosen[0]}
+
+
+def _optimizers(network: Network) -> list[Optimizer]:
+    """Muon for the hidden kernels, and Adam for biases and the output layers."""
+    hidden = {name: value for name, value in network.named_parameters() if value.ndim == 2 and ".head." not in name}
+    rest = [value for name, value in network.named_parameters() if name not in hidden]
+    return [
+        torch.optim.Muon(list(hidden.values()), weight_decay=0.05, adjust_lr_fn="match_rms_adamw", ns_steps=4),
+        torch.optim.Adam(rest, betas=(0.9, 0.99)),
+    ]
+
+
+def _save(path: Path, network: Network, optimizers: list[Optimizer], step: int) -> None:
+    tensors = dict(network.state_dict())
+    for number, optimizer in enumerate(optimizers):
+        for index, state in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{key}": value for key, value in state.items()}
+    partial = path.with_suffix(".partial")
+    save_file(tensors, partial, {"format": CHECKPOINT_FORMAT, "step": str(step)})
+    partial.replace(path)
+
+
+def _restore(path: Path, network: Network, optimizers: list[Optimizer]) -> int:
+    with safe_open(path, "pt") as file:
+        metadata = file.metadata() or {}
+        if metadata.get("format") != CHECKPOINT_FORMAT:
+            raise ValueError(f"{path} has format {metadata.get('format')}, not {CHECKPOINT_FORMAT}.")
+        tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+    network.load_state_dict({key: tensors.pop(key) for key in network.state_dict()})
+    states: list[dict[int, dict[str, torch.Tensor]]] = [defaultdict(dict) for _ in optimizers]
+    for key, value in tensors.items():
+        number, index, name = key.split("/")
+        states[int(number)][int(index)][name] = value
+    for optimizer, state in zip(optimizers, states, strict=True):
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    return int(metadata["step"])

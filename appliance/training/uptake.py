@@ -1,0 +1,120 @@
+"""Where the tracer goes: a random draw of uptake levels, and its painting onto a head."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from appliance.inference.geometry import Volume, spline
+from appliance.training.anatomy import CHANNEL, COMPARTMENTS, IN_BRAIN
+from appliance.training.heads import Head
+
+# Uptake without amyloid, over cerebellar grey and before blurring. The ranges span the five tracers.
+_GREY_RANGES = {
+    "cortex": (0.85, 1.3),
+    "hippocampus": (0.9, 1.5),
+    "striatum": (0.95, 1.6),
+    "thalamus": (1.0, 2.0),
+    "cerebellar_grey": (1.0, 1.0),
+    "ventricle": (0.0, 0.45),
+    "csf": (0.0, 0.55),
+    "blood": (0.3, 1.6),
+}
+# Over the cerebral white matter.
+_WHITE_RANGES = {
+    "white": (1.0, 1.0),
+    "white_lesion": (0.5, 1.0),
+    "pallidum": (0.7, 1.1),
+    "cerebellar_white": (0.85, 1.25),
+    "brainstem": (0.8, 1.25),
+    "spinal_cord": (0.5, 1.1),
+}
+# Over one level that the tissues outside the brain share.
+_OUTSIDE_RANGES = {
+    "bone": (0.0, 0.9),
+    "marrow": (0.2, 2.6),
+    "muscle": (0.5, 1.3),
+    "mucosa": (0.4, 2.0),
+    "skin": (0.4, 2.0),
+    "eye": (0.1, 0.7),
+}
+
+
+@dataclass(frozen=True)
+class Uptake:
+    levels: dict[str, float]
+    """For each compartment, over cerebellar grey."""
+    load: float
+    """What amyloid adds to the cortex where it is densest."""
+    patchiness: float
+    """0 for the usual spread of amyloid, 1 for a random one."""
+    lesion_radius_mm: float
+    seed: int
+
+
+def draw_uptake(rng: np.random.Generator) -> Uptake:
+    """Mostly amyloid tracers. A few draws have FDG's contrast, so that such a scan aligns and is then recognised."""
+    amyloid = rng.random() > 0.06
+    white = rng.uniform(1.35, 3.2) if amyloid else rng.uniform(0.25, 0.7)
+    outside = rng.uniform(0.15, 1.25) if amyloid else rng.uniform(0.05, 0.6)
+    return Uptake(
+        levels=_levels(white, outside, rng.uniform),
+        load=rng.uniform(0, 2.8) if amyloid and rng.random() < 0.62 else 0.0,
+        patchiness=rng.random() ** 2,
+        lesion_radius_mm=rng.uniform(8, 28) if rng.random() < 0.15 else 0.0,
+        seed=int(rng.integers(2**32)),
+    )
+
+
+def typical_uptake(load: float, seed: int) -> Uptake:
+    """The middle of every range, and the usual spread of amyloid."""
+    return Uptake(_levels(2.4, 0.7, lambda low, high: (low + high) / 2), load, 0.0, 0.0, seed)
+
+
+def _levels(white: float, outside: float, pick: Callable[[float, float], float]) -> dict[str, float]:
+    groups = (1.0, _GREY_RANGES), (white, _WHITE_RANGES), (outside, _OUTSIDE_RANGES)
+    return {name: scale * pick(*limits) for scale, ranges in groups for name, limits in ranges.items()}
+
+
+def paint(head: Head, uptake: Uptake) -> Volume:
+    """The true activity on the head's own lattice."""
+    rng = np.random.default_rng(uptake.seed)
+    fractions = head.compartments
+    levels = torch.tensor([uptake.levels[name] for name in COMPARTMENTS], dtype=torch.float32)
+    binding = torch.zeros(len(COMPARTMENTS))
+    for name, limits in {"cortex": (1, 1), "striatum": (0.4, 1.1), "hippocampus": (0, 0.3), "white": (0, 0.25)}.items():
+        binding[CHANNEL[name]] = rng.uniform(*limits)
+    mixes = torch.stack([levels * IN_BRAIN, levels * ~IN_BRAIN, binding * uptake.load])
+    brain, outside, amyloid = torch.tensordot(mixes, fractions.data, dims=1)
+
+    spared = rng.uniform(0.3, 0.85)
+    pattern = torch.lerp(
+        spared + (1 - spared) * head.amyloid_prone, (2 * smooth_noise(fractions, 30, rng)).sigmoid(), uptake.patchiness
+    )
+    brain = (brain + amyloid * pattern) * (1 + rng.uniform(0.02, 0.09) * smooth_noise(fractions, 18, rng))
+    if uptake.lesion_radius_mm:
+        brain *= _infarct(head, uptake.lesion_radius_mm, rng)
+    outside = outside * (rng.uniform(0.1, 0.5) * smooth_noise(fractions, rng.uniform(10, 40), rng)).exp()
+    return Volume((brain + outside)[None], fractions.affine)
+
+
+def smooth_noise(like: Volume, scale_mm: float, rng: np.random.Generator) -> Tensor:
+    """A smooth random field with an SD near 1, on this volume's lattice."""
+    shape = like.data.shape[1:]
+    counts = np.ceil(np.array(shape) * like.voxel_mm / scale_mm).astype(int) + 1
+    return spline(3 * torch.from_numpy(rng.standard_normal((1, *counts), dtype=np.float32)), shape)[0]
+
+
+def _infarct(head: Head, radius_mm: float, rng: np.random.Generator) -> Tensor:
+    """The share of uptake that is left around a ragged lesion somewhere in the brain."""
+    fractions = head.compartments
+    sites = (fractions.data[CHANNEL["cortex"]] + fractions.data[CHANNEL["cerebellar_grey"]] > 0.5).nonzero()
+    site = sites[rng.integers(len(sites))]
+    i, j, k = (
+        ((torch.arange(size) - centre) * step).square()
+        for size, centre, step in zip(fractions.data.shape[1:], site, fractions.voxel_mm, strict=True)
+    )
+    distance = (i[:, None, None] + j[:, None] + k).sqrt() + 0.2 * radius_mm * smooth_noise(fractions, 15, rng)
+    return 1 - rng.uniform(0.5, 0.95) * (radius_mm - distance).clamp(0, 1)

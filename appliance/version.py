@@ -1,0 +1,2 @@
+PRODUCT = "Amyloid Node"
+VERSION = "0.1.0"
