@@ -28,12 +28,14 @@ def _ae_title(title: str) -> str:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    if path == Path():
+        raise ValueError("name a folder")
     return (info.context or Path()) / path.expanduser()
 
 
 AeTitle = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_ae_title)]
 Host = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Port = Annotated[int, Field(ge=1, le=65535)]
+Port = Annotated[int, Field(strict=True, ge=1, le=65535)]
 Folder = Annotated[Path, AfterValidator(_beside_the_file)]
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -46,8 +48,8 @@ class Listener(Section):
     ae_title: AeTitle = "AMYLOID"
     host: Host = "127.0.0.1"
     port: Port = 11112
-    quiet_s: float = Field(default=30, gt=0)
-    incomplete_s: float = Field(default=600, gt=0)
+    quiet_s: float = Field(default=30, strict=True, gt=0)
+    incomplete_s: float = Field(default=600, strict=True, gt=0)
 
 
 class Sender(Section):

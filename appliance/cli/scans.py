@@ -43,7 +43,9 @@ def process(
     warnings.filterwarnings("ignore", module="pydicom|highdicom")
     options = cohort.Options(tracer, uptake_min, reports=not no_reports)
     all_reported = True
-    for place, result in cohort.process(inputs, out, load_model(Inference(models=models)), options):
+    for place, result in cohort.process(
+        inputs, out, load_model(Inference(models=models and models.absolute())), options
+    ):
         line = (
             f"{result.outcome}. {result.reason}" if result.reason else f"{result.centiloid} CL, {result.amyloid_status}"
         )

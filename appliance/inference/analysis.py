@@ -25,7 +25,7 @@ def analyse(scan: Scan, model: Model) -> Result:
     image = volume_of(scan, model.device)
     try:
         normalized = normalize(image, find_pose(image, model.pose), model)
-        qc.check(normalized)
+        qc.check(image, normalized)
     except Withheld as objection:
         return Result.model_validate(known | {"outcome": Outcome.WITHHELD, "reason": str(objection)})
 

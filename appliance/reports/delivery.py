@@ -86,9 +86,11 @@ class Courier:
             )
         except (OSError, UnicodeError) as error:
             raise Unreachable(f"has a host that cannot be looked up: {destination.host}") from error
-        # pynetdicom aborts an association in which every class was turned down. That is an answer, too.
-        if not association.is_established and not association.rejected_contexts:
-            raise Unreachable("rejected the association" if association.is_rejected else "does not answer")
+        if association.is_rejected:
+            raise Unreachable("rejected the association")
+        # Turning down every class is a fault in the archive's set-up, and reports wait until that is mended.
+        if not association.is_established:
+            raise Unreachable("takes none of the objects" if association.rejected_contexts else "does not answer")
         return association
 
     def _store_one(self, association: Association, job: int, name: str) -> int:

@@ -39,6 +39,13 @@ class Head:
         points = lattice(self.compartments.data.shape[1:], self.compartments.affine)
         return (2.5 * prone.sample(transform(np.linalg.inv(self.from_mni), points))[0]).clamp(max=1)
 
+    @cached_property
+    def arbor_vitae(self) -> Tensor:
+        """Label maps count the fine branches of white matter as cerebellar grey. This is about where they are."""
+        maps = self.compartments.data
+        core = Volume(maps[CHANNEL["cerebellar_white"]][None], self.compartments.affine).blurred(22.0).data[0]
+        return maps[CHANNEL["cerebellar_grey"]] * core / core.max()
+
     def coarsened(self, spacing_mm: float) -> "Head":
         return Head(self.compartments.coarsened(spacing_mm), self.anatomical, self.standard)
 

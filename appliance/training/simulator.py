@@ -66,6 +66,10 @@ class Scanner:
     fwhm_mm: tuple[float, ...] = (5.0, 5.0, 5.0)
     noise: float = 0.06
     """The SD where the activity equals that of cerebellar grey."""
+    end_noise: float = 0.5
+    """How much the noise grows towards the ends of the field of view."""
+    iterative: bool = True
+    """Iterative reconstruction gives skewed noise that never goes below zero."""
     scatter: float = 0.08
     shading: float = 0.0
     """The SD of a slow gain across the image, such as an imperfect attenuation map leaves."""
@@ -83,6 +87,8 @@ def draw_scanner(rng: np.random.Generator) -> Scanner:
     return Scanner(
         fwhm_mm=tuple(rng.uniform(2.5, 9) * rng.uniform(0.9, 1.15, 3)),
         noise=0.02 + 0.21 * rng.random() ** 1.5,
+        end_noise=3 * rng.random() ** 2,
+        iterative=rng.random() < 0.6,
         scatter=rng.uniform(0, 0.18),
         shading=rng.uniform(0, 0.07),
         axis=tuple(axis / np.linalg.norm(axis)),
@@ -107,11 +113,18 @@ def acquire(head: Head, activity: Volume, placement: Placement, scanner: Scanner
 
     along = mni @ torch.tensor(scanner.axis, dtype=torch.float32)
     depth_mm = torch.minimum(along - scanner.lowest_mm, scanner.highest_mm - along)
-    # A scanner counts fewest events at the ends of its field of view.
-    variance = (signal.clamp(min=0) + 0.01) * (1 + rng.uniform(0, 4) * (1 - depth_mm / 30).clamp(0, 1))
+    # A 3-D scanner's sensitivity falls in a straight line towards the ends of its field of view.
+    variance = 1 + scanner.end_noise * (80 / (depth_mm.clamp(min=0) + 8) - 1).clamp(min=0)
+    signal = signal.clamp(min=0) + 1e-4
+    spread = scanner.noise * (variance * (signal + 0.01)).sqrt()
     white = Volume(torch.from_numpy(rng.standard_normal(signal.shape, dtype=np.float32)), grid.affine)
     grain = white.blurred(fwhm_mm * rng.uniform(0.5, 1.0)).data
-    noisy = signal + scanner.noise * variance.sqrt() * grain / grain.std()
+    grain /= grain.std()
+    if scanner.iterative:
+        sigma = (spread / signal).clamp(max=0.9)
+        noisy = signal * (sigma * grain - sigma.square() / 2).exp()
+    else:
+        noisy = signal + spread * grain
     return noisy.clamp(min=0) * (1 + depth_mm / scanner.edge_mm).clamp(0, 1).square()
 
 

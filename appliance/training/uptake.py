@@ -89,6 +89,7 @@ def paint(head: Head, uptake: Uptake) -> Volume:
     mixes = torch.stack([levels * IN_BRAIN, levels * ~IN_BRAIN, binding * uptake.load])
     brain, outside, amyloid = torch.tensordot(mixes, fractions.data, dims=1)
 
+    brain += rng.uniform(0, 0.6) * (uptake.levels["cerebellar_white"] - 1) * head.arbor_vitae
     spared = rng.uniform(0.3, 0.85)
     pattern = torch.lerp(
         spared + (1 - spared) * head.amyloid_prone, (2 * smooth_noise(fractions, 30, rng)).sigmoid(), uptake.patchiness

@@ -1,0 +1,138 @@
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pytest
+import torch
+
+import appliance
+from appliance.config import Inference
+from appliance.demo.scanner import GRID, ON_THE_COUCH
+from appliance.inference.analysis import analyse
+from appliance.inference.geometry import transform
+from appliance.inference.model import load_model
+from appliance.inference.template import MNI_GRID, load_template
+from appliance.scp.files import find_one
+from appliance.scp.intake import read_scan
+from appliance.training.heads import template_head
+from appliance.training.simulator import Scanner, acquire, draw_placement
+from appliance.training.uptake import paint, typical_uptake
+from tests.support.data import read_table
+
+
+def quantify(volume, affine=GRID.affine):
+    return appliance.quantify(nib.Nifti1Image(np.asarray(volume, np.float32), affine), "florbetapir")
+
+
+def scan_template(uptake):
+    """A simulated scan, and its standard SUVR under the true warp."""
+    head, placement = template_head(), draw_placement(GRID, ON_THE_COUCH, np.random.default_rng(5))
+    activity = paint(head, uptake)
+    volume = acquire(head, activity, placement, Scanner())
+    truth = replace(activity, data=volume, affine=GRID.affine).sample(placement.from_mni(MNI_GRID.points))[0]
+    masks = load_template()
+    return volume[0].numpy(), float(truth[masks.centiloid_cortex].mean() / truth[masks.whole_cerebellum].mean())
+
+
+def test_every_routine_real_case_is_reported_within_3_percent_on_average(cases):
+    errors = []
+    for case in read_table(cases / "cases.csv"):
+        result = appliance.quantify(cases / case["case"])
+        assert (result.outcome, result.tracer) == ("reported", case["tracer"]), result.reason
+        if case["suvr"]:
+            errors.append(abs(result.suvr / float(case["suvr"]) - 1))
+    assert len(errors) == 9
+    assert np.mean(errors) < 0.03
+
+
+@pytest.mark.parametrize("load", [0.0, 1.5])
+def test_a_simulated_scan_gives_its_true_suvr(load):
+    volume, suvr = scan_template(typical_uptake(load, seed=5))
+    result = quantify(volume)
+    assert result.suvr == pytest.approx(suvr, rel=0.025)
+    assert result.centiloid == pytest.approx(175.2 * result.suvr - 182.2, abs=0.06)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_units_change_nothing(simulated, reported, scale):
+    assert quantify(simulated * scale).centiloid == pytest.approx(reported.centiloid, abs=0.2)
+
+
+@pytest.mark.parametrize("degrees", [(0, 0, 40), (0, 25, 0), (-35, 0, 0), (20, -15, -25)])
+def test_the_head_may_lie_anywhere(simulated, reported, degrees):
+    turn = nib.affines.from_matvec(nib.eulerangles.euler2mat(*np.radians(degrees)), [300, -200, 1500])
+    assert quantify(simulated, turn @ GRID.affine).centiloid == pytest.approx(reported.centiloid, abs=3)
+
+
+def test_the_head_is_found_above_a_body_with_a_hot_organ(simulated, reported):
+    body = np.zeros((*GRID.shape[:2], 400), np.float32)
+    body[10:118, 25:95] = 0.6
+    body[20:80, 35:90, 150:230] = 25
+    result = quantify(np.concatenate([body, simulated], axis=2))
+    assert result.centiloid == pytest.approx(reported.centiloid, abs=3)
+
+
+def test_uptake_on_the_patients_left_is_measured_on_the_left(simulated):
+    x, _, z = (GRID.points - torch.tensor(GRID.centre_mm)).unbind(-1)
+    result = quantify(simulated * (1 + 0.3 * ((x < -15) & (z > 0)).numpy()))
+    frontal = next(row for row in result.regions if row.region == "frontal")
+    assert frontal.left > 1.08 * frontal.right
+    assert frontal.right < frontal.both < frontal.left
+    assert (
+        transform(result.arrays["affine"], torch.tensor(np.argwhere(result.arrays["parcels"] == 1028)).float())[
+            :, 0
+        ].mean()
+        < 0
+    )
+
+
+def without(volume, slices):
+    volume = volume.copy()
+    volume[..., slices] = 0
+    return volume
+
+
+SPHERE = (GRID.points - torch.tensor(GRID.centre_mm)).norm(dim=-1).numpy() < 75
+SPOILED = {
+    "empty": (np.zeros_like, "No brain"),
+    "uniform": (np.ones_like, "No brain|alignment"),
+    "noise": (lambda volume: np.random.default_rng(0).random(volume.shape), "No brain|alignment"),
+    "phantom": (lambda _: SPHERE, "No brain|alignment"),
+    "upside down": (lambda volume: volume[..., ::-1], "No brain|alignment"),
+    "back to front": (lambda volume: volume[:, ::-1], "No brain|alignment"),
+    "no lower cerebellum": (lambda volume: volume[..., 22:], "cerebellum is outside"),
+    "no vertex": (lambda volume: volume[..., :62], "cortex is outside"),
+    "an empty slice": (lambda volume: without(volume, 50), "empty"),
+}
+
+
+@pytest.mark.parametrize("name", SPOILED)
+def test_a_scan_that_cannot_be_aligned_gets_a_reason_and_no_number(simulated, name):
+    spoil, words = SPOILED[name]
+    result = quantify(spoil(simulated))
+    assert (result.outcome, result.suvr, result.centiloid, result.arrays) == ("withheld", None, None, {})
+    assert any(each in result.reason for each in words.split("|")), result.reason
+
+
+def test_an_implausible_voxel_size_gets_no_number(simulated):
+    assert quantify(simulated, GRID.affine @ np.diag([1.3, 1.3, 1.3, 1])).outcome == "withheld"
+
+
+def test_fdg_contrast_gets_no_number_whatever_the_header_says():
+    uptake = typical_uptake(0, seed=5)
+    white = {"white": 0.35, "white_lesion": 0.3, "cerebellar_white": 0.5, "brainstem": 0.7, "pallidum": 0.7}
+    volume, _ = scan_template(replace(uptake, levels=uptake.levels | white))
+    assert "does not look like" in quantify(volume).reason
+
+
+@pytest.mark.parametrize("name", ["ge_discovery_st_sts001", "nema_iq_bare_header", "ibsi_dro_0_0"])
+def test_a_real_body_or_phantom_gets_no_number_when_called_amyloid(shared, name):
+    assert appliance.quantify(shared / f"data/dicom/reference/{name}.nii.gz", "florbetapir").outcome == "withheld"
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
+def test_cuda_agrees_with_the_cpu(simulated_series):
+    scan = read_scan(find_one(simulated_series))
+    on_cpu, on_cuda = (analyse(scan, load_model(Inference(device=device))) for device in ("cpu", "cuda"))
+    assert on_cuda.centiloid == pytest.approx(on_cpu.centiloid, abs=0.5)

@@ -1,0 +1,112 @@
+import os
+import stat
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from pydicom import dcmread, uid
+from pynetdicom import AE
+from pynetdicom.sop_class import Verification
+
+from appliance.config import SetupError
+from appliance.scp.headers import CLASSIC_PET
+from appliance.scp.listener import start_listener
+from appliance.scp.reception import Reception
+from appliance.store import Store
+from appliance.store.jobs import State
+from tests.support.node import configure
+from tests.support.series import pet
+
+
+@pytest.fixture
+def config(tmp_path):
+    return configure(tmp_path)
+
+
+@pytest.fixture
+def store(config):
+    store = Store(config.storage.directory)
+    server = start_listener(config, Reception(store, config.listener))
+    yield store
+    server.shutdown()
+
+
+@contextmanager
+def connected(config, calling="PETCT1", called="AMYLOID", address="127.0.0.1", syntax=uid.ExplicitVRLittleEndian):
+    entity = AE(calling)
+    entity.add_requested_context(Verification)
+    for sop_class in (CLASSIC_PET, uid.CTImageStorage):
+        entity.add_requested_context(sop_class, syntax)
+    association = entity.associate("127.0.0.1", config.listener.port, ae_title=called, bind_address=(address, 0))
+    try:
+        yield association
+    finally:
+        association.release()
+
+
+def test_a_configured_sender_is_answered(config, store):
+    with connected(config) as association:
+        assert association.send_c_echo().Status == 0
+
+
+@pytest.mark.parametrize("stranger", [{"calling": "OTHER"}, {"called": "OTHER"}, {"address": "127.0.0.2"}])
+def test_anyone_else_is_rejected_and_logged(config, store, stranger, caplog):
+    with connected(config, **stranger) as association:
+        assert association.is_rejected
+    assert "Rejected '" in caplog.text
+
+
+def test_an_instance_is_synced_and_recorded_before_it_is_acknowledged(config, store, monkeypatch):
+    synced, fsync = [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: (fsync(file), synced.append(os.fstat(file)[stat.ST_INO])))
+    with connected(config) as association:
+        for count, dataset in enumerate(pet(), start=1):
+            assert association.send_c_store(dataset).Status == 0
+            instances = {each.uid: each for each in Store(config.storage.directory).instances.of(1)}
+            file = store.spool.instance(instances[dataset.SOPInstanceUID].digest)
+            assert len(instances) == count
+            assert synced[-2:] == [file.stat().st_ino, file.parent.stat().st_ino]
+            assert dcmread(file).PixelData == dataset.PixelData
+        assert store.jobs.state(1) is State.RECEIVED
+    assert store.ledger.run("PRAGMA synchronous") == [(2,)]
+
+
+def test_a_failing_disk_is_never_acknowledged_and_reception_resumes(config, store):
+    obstacle, dataset = config.storage.directory / "instances", pet()[0]
+    obstacle.touch()
+    with connected(config) as association:
+        assert association.send_c_store(dataset).Status == 0xA700
+        assert store.instances.count(1) == 0
+        obstacle.unlink()
+        assert association.send_c_store(dataset).Status == 0
+
+
+def test_the_rest_of_a_study_is_acknowledged_and_dropped(config, store):
+    with connected(config) as association:
+        for dataset in (pet(SOPClassUID=uid.CTImageStorage)[0], pet(SeriesType=["STATIC", "REPROJECTION"])[0]):
+            assert association.send_c_store(dataset).Status == 0
+    assert not store.jobs.in_state(State.RECEIVING)
+
+
+def test_an_instance_that_cannot_be_filed_is_refused_with_the_cause(config, store):
+    with connected(config) as association:
+        answer = association.send_c_store(pet(StudyInstanceUID=None)[0])
+    assert (answer.Status, "UID is missing" in answer.ErrorComment) == (0xC000, True)
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_a_uid_never_shapes_a_path(config, store, tmp_path):
+    with connected(config) as association:
+        assert association.send_c_store(pet(SeriesInstanceUID="../../outside")[0]).Status == 0
+    assert not list(tmp_path.rglob("*outside*"))
+    assert len(list(Path(config.storage.directory).rglob("*.dcm"))) == 1
+
+
+def test_lossy_pet_is_not_negotiated(config, store):
+    with connected(config, syntax=uid.JPEGExtended12Bit) as association:
+        assert [context.abstract_syntax for context in association.rejected_contexts] == [CLASSIC_PET]
+
+
+def test_a_port_in_use_is_named(config, store):
+    with pytest.raises(SetupError, match=f"port {config.listener.port}"):
+        start_listener(config, Reception(store, config.listener))

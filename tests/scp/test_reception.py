@@ -1,0 +1,97 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from appliance.config import Listener
+from appliance.scp.completeness import flaw
+from appliance.scp.reception import Reception
+from appliance.store import Store
+from appliance.store.jobs import State
+from tests.support.series import change, dynamic, encode, pet
+
+SETTINGS = Listener(quiet_s=30, incomplete_s=600)
+SERIES = [[encode(each) for each in slices] for slices in (pet(), dynamic([(50, 5, 1), (55, 5, 1)]))]
+
+
+class Node:
+    def __init__(self, folder):
+        self.store = Store(folder)
+        self.reception = Reception(self.store, SETTINGS)
+
+    def take(self, slices, now=0):
+        for dataset in slices:
+            self.reception.take(encode(dataset), now)
+
+    def started(self, now=0):
+        """How many instances each job has that has started by now."""
+        self.reception.start_overdue(now)
+        return [self.store.instances.count(job) for job in self.store.jobs.in_state(State.RECEIVED)]
+
+
+@pytest.fixture
+def node(tmp_path):
+    return Node(tmp_path)
+
+
+@given(st.sampled_from(SERIES), st.data())
+def test_any_order_and_repetition_start_one_job_at_the_last_new_slice(files, data):
+    repeats = data.draw(st.lists(st.sampled_from(files), max_size=6))
+    with tempfile.TemporaryDirectory() as folder:
+        node, seen = Node(Path(folder)), set()
+        for file in data.draw(st.permutations(files + repeats)):
+            node.reception.take(file, 0)
+            seen.add(file)
+            assert node.started() == ([len(files)] if len(seen) == len(files) else [])
+        assert node.started(now=10_000) == [len(files)]
+        assert {node.store.spool.instance(each.digest).read_bytes() for each in node.store.instances.of(1)} == seen
+
+
+@given(st.integers(5, 200), st.floats(0.6, 6), st.randoms(use_true_random=False))
+def test_jitter_is_no_hole_but_any_missing_or_doubled_slice_is(count, step_mm, random):
+    depths = [step_mm * (index + random.uniform(-0.02, 0.02)) for index in range(count)]
+    inner = depths[random.randrange(1, count - 1)]
+    random.shuffle(depths)
+    assert flaw(depths, count) is None
+    assert flaw([depth for depth in depths if depth != inner], None)
+    assert flaw([*depths, inner], None)
+
+
+def test_a_static_series_ignores_a_stray_count_of_time_slices(node):
+    node.take(pet(NumberOfTimeSlices=6))
+    assert node.started() == [6]
+
+
+def test_a_series_with_no_count_starts_once_it_is_quiet(node):
+    slices = pet(NumberOfSlices=None)
+    node.take(slices[:4], now=0)
+    node.take(slices[4:], now=20)
+    assert (node.started(now=49), node.started(now=50)) == ([], [6])
+
+
+def test_an_incomplete_series_waits_for_its_notice_and_is_completed_days_later(node):
+    slices = pet()
+    node.take(slices[:5])
+    assert (node.started(now=599), node.started(now=600)) == ([], [5])
+    node.take(slices[5:], now=300_000)
+    assert node.started(now=300_000) == [5, 6]
+
+
+def test_a_corrected_resend_starts_when_all_of_it_has_come(node):
+    slices = pet()
+    node.take(slices)
+    change(slices, PatientID="MENDED")
+    node.take(slices[:5])
+    assert node.started() == [6]
+    node.take(slices[5:])
+    assert node.started() == [6, 6]
+    assert node.store.jobs.source(2).header["PatientID"] == "MENDED"
+
+
+def test_a_single_mended_slice_joins_the_rest_once_the_series_is_quiet(node):
+    slices = pet()
+    node.take(slices)
+    node.take(change(slices[:1], RescaleSlope=2))
+    assert (node.started(now=29), node.started(now=30)) == ([6], [6, 6])

@@ -1,0 +1,105 @@
+"""The whole node, as `amyloid-node run`."""
+
+import subprocess
+
+import psutil
+from pydicom import dcmread
+
+from appliance.demo.scanner import send
+from appliance.store import Store
+from appliance.store.jobs import State
+from tests.support import pacs
+from tests.support.node import COMMAND, configure, free_port, private_network, running_node, wait_until
+from tests.support.pacs import PAGE, PDF, SR
+from tests.support.reading import has_numbers, items, numbers, pdf_pages
+from tests.support.series import change, pet
+
+
+def test_real_scans_go_from_storescu_to_orthanc(cases, shared, tmp_path):
+    config = configure(tmp_path, {"PACS": pacs.ORTHANC_PORT})
+    with private_network() as network, pacs.orthanc(tmp_path, network) as orthanc, running_node(tmp_path, network):
+
+        def round_trip(folder):
+            source = dcmread(next(path for path in folder.rglob("*") if path.is_file()))
+            pacs.storescu(network, config.listener.port, folder)
+            wait_until(lambda: PDF in [each.SOPClassUID for each in orthanc.study(source.StudyInstanceUID)])
+            objects = orthanc.study(source.StudyInstanceUID)
+            assert {each.PatientID for each in objects} == {source.PatientID}
+            assert {each.SOPClassUID for each in objects} == {SR, PAGE, PDF}
+            return {each.SOPClassUID: each for each in objects}
+
+        body = round_trip(shared / "data/dicom/ge_discovery_st_sts001")
+        positive = round_trip(cases / "318614_florbetapir")
+        negative = round_trip(cases / "dlbs1153_florbetapir")
+
+    assert not has_numbers(body[SR])
+    assert "FDG" in items(body[SR], "Reason for the outcome")[0].TextValue
+    assert "FDG, which is not an amyloid tracer" in pdf_pages(body[PDF].EncapsulatedDocument)[0]
+    [centiloid] = numbers(positive[SR], "Centiloid")
+    assert abs(centiloid - 149) <= 10
+    assert f"{centiloid:.1f} CL" in pdf_pages(positive[PDF].EncapsulatedDocument)[0]
+    assert numbers(negative[SR], "Centiloid")[0] < 20
+
+
+def test_an_acknowledged_series_outlives_a_killed_node_and_an_absent_pacs(simulated_series, reported, tmp_path):
+    port = free_port()
+    config = configure(tmp_path, {"PACS": port})
+    slices = [dcmread(path) for path in sorted(simulated_series.iterdir())]
+    change(slices, PatientName="Quimby^Rosalind", PatientID="MRN-774411", PatientBirthDate="19470305")
+    with running_node(tmp_path) as node:
+        send(slices[:40], "PETCT1", "AMYLOID", config.listener.port)
+        descendants = psutil.Process(node.pid).children(recursive=True)
+        node.kill()
+        wait_until(lambda: not any(map(_alive, descendants)))
+
+    with running_node(tmp_path):
+        send(slices[40:], "PETCT1", "AMYLOID", config.listener.port)
+        wait_until(lambda: "PACS does not answer" in (tmp_path / "node.log").read_text())
+        with pacs.archive(port) as offered:
+            wait_until(lambda: Store(config.storage.directory).jobs.in_state(State.DELIVERED))
+
+    assert [each.SOPClassUID for each in offered] == [SR, PAGE, PAGE, PDF]
+    assert numbers(offered[0], "Centiloid") == [reported.centiloid]
+    log = (tmp_path / "node.log").read_text()
+    assert not [word for word in ("Quimby", "Rosalind", "774411", "19470305") if word in log]
+    assert not [path for path in config.storage.directory.rglob("*") if path.stat().st_mode & 0o077]
+
+
+def test_killed_services_restart_and_a_corrected_resend_supersedes_its_report(tmp_path):
+    port = free_port()
+    config = configure(tmp_path, {"PACS": port})
+    slices = pet(Radiopharmaceutical=None)
+    with pacs.archive(port) as offered, running_node(tmp_path) as node:
+        send(slices, "PETCT1", "AMYLOID", config.listener.port)
+        wait_until(lambda: "Job 1: delivered" in (tmp_path / "node.log").read_text())
+        for child in psutil.Process(node.pid).children():
+            if "spawn_main" in " ".join(child.cmdline()):
+                child.kill()
+        wait_until(lambda: (tmp_path / "node.log").read_text().count("Listening") == 2)
+        send(change(slices, Radiopharmaceutical="Amyvid"), "PETCT1", "AMYLOID", config.listener.port)
+        wait_until(lambda: len(offered) == 6)
+
+    first, second = offered[0], offered[3]
+    assert "tracer is unknown" in items(first, "Reason for the outcome")[0].TextValue
+    assert "No brain" in items(second, "Reason for the outcome")[0].TextValue
+    [predecessor] = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
+    assert predecessor.ReferencedSOPInstanceUID == first.SOPInstanceUID != second.SOPInstanceUID
+    assert "replaces the earlier one" in pdf_pages(offered[5].EncapsulatedDocument)[0]
+
+
+def test_a_node_that_cannot_start_says_why_and_stops(tmp_path):
+    configure(tmp_path)
+    with (tmp_path / "config.toml").open("a") as file:
+        file.write('[inference]\nmodels = "nowhere"\n')
+    command = [*COMMAND, "run", "--config", tmp_path / "config.toml"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=90)
+    assert ended.returncode == 2
+    assert "nowhere cannot be loaded" in ended.stderr
+    assert "Traceback" not in ended.stderr
+
+
+def _alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
