@@ -19,6 +19,12 @@ def train() -> None:
 @label_maps
 @out_option
 @click.option(
+    "--priors",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    required=True,
+    help="SPM's folder toolbox/OldSeg, with grey.nii, white.nii and csf.nii.",
+)
+@click.option(
     "--network",
     "networks",
     type=click.Choice(["pose", "tissue", "warp"]),
@@ -29,7 +35,7 @@ def train() -> None:
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def normalizer(
-    label_maps: tuple[Path, ...], out: Path, networks: tuple[str, ...], steps: int | None, device: str, seed: int
+    label_maps: tuple[Path, ...], out: Path, priors: Path, networks: tuple[str, ...], steps: int | None, device: str, seed: int
 ) -> None:
     """Train on PET simulated from whole-head LABEL_MAPS. The same command resumes an interrupted run."""
     from rich.progress import Progress, track
@@ -38,8 +44,9 @@ def normalizer(
     from appliance.training import loop
     from appliance.training.heads import load_head
     from appliance.training.lessons import LESSONS
+    from appliance.training.unified import read_priors
 
-    heads = [load_head(path, out / "warps") for path in track(label_maps, "Registering the heads")]
+    heads = [load_head(path, read_priors(priors), out / "warps") for path in track(label_maps, "Registering the heads")]
     for name, lesson in LESSONS.items():
         if networks and name not in networks:
             continue

@@ -103,7 +103,7 @@ class Volume:
         for axis, size in enumerate(self.data.shape[1:]):
             index = (torch.arange(grid.shape[axis]) * to_index[axis, axis] + to_index[axis, 3]).clamp(0, size - 1)
             weights.append((1 - (index[:, None] - torch.arange(size)).abs()).clamp(min=0))
-        return _along_each_axis(self.data, weights)
+        return along_each_axis(self.data, weights)
 
     def contains(self, points: Tensor) -> Tensor:
         return transform(self._to_unit_cube(), points).abs().amax(-1) <= 1
@@ -124,7 +124,7 @@ class Volume:
             # Cutting the tails keeps slow denormal numbers out of the products.
             kernel = torch.exp(-0.5 * distance.square()) * (distance < 5)
             kernels.append(kernel / kernel.sum(1, keepdim=True))
-        return Volume(_along_each_axis(self.data, kernels), self.affine)
+        return Volume(along_each_axis(self.data, kernels), self.affine)
 
     def _to_unit_cube(self) -> np.ndarray:
         """Millimetres to grid_sample's coordinates, which run from -1 to 1 with the last axis first."""
@@ -140,7 +140,7 @@ def spline(knots: Tensor, shape: Sequence[int]) -> Tensor:
         distance = ((torch.arange(size)[:, None] + 0.5) * count / size - 0.5 - torch.arange(count)).abs()
         basis = (2 - distance).clamp(min=0) ** 3 - 4 * (1 - distance).clamp(min=0) ** 3
         bases.append(basis / basis.sum(1, keepdim=True))
-    return _along_each_axis(knots, bases)
+    return along_each_axis(knots, bases)
 
 
 def jacobian_determinant(points: Tensor, spacing_mm: float) -> Tensor:
@@ -149,7 +149,7 @@ def jacobian_determinant(points: Tensor, spacing_mm: float) -> Tensor:
     return (torch.linalg.cross(di, dj) * dk).sum(-1)
 
 
-def _along_each_axis(data: Tensor, matrices: Sequence[Tensor]) -> Tensor:
+def along_each_axis(data: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     first, second, third = (matrix.to(data) for matrix in matrices)
     data = second @ (data @ third.T)
     return (first @ data.flatten(2)).unflatten(2, data.shape[2:])

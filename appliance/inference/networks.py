@@ -62,7 +62,7 @@ class PoseNet(Network):
 
     name = "pose"
 
-    def __init__(self, widths: Sequence[int] = (16, 48, 64, 96)) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 32, 64, 96)) -> None:
         super().__init__(widths=widths)
         self.unet = UNet(1, 4, widths)
 
@@ -77,7 +77,7 @@ class TissueNet(Network):
 
     name = "tissue"
 
-    def __init__(self, widths: Sequence[int] = (16, 48, 80, 96)) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 40, 64, 96)) -> None:
         super().__init__(widths=widths)
         self.unet = UNet(1, len(Tissue), widths)
 
@@ -93,45 +93,64 @@ def _landmarks(tissues: Tensor) -> Tensor:
     return torch.cat([tissues[: Tissue.SOFT_TISSUE], envelopes])
 
 
-class Cascade(nn.Module):
-    """U-Nets in a row. Each sees the tissues as warped so far, and adds to the displacement field."""
+class Stage(nn.Module):
+    """One U-Net of a cascade. It sees the tissues as warped so far, on its own grid, and adds to the field."""
 
     template: Tensor
     gradient: Tensor
 
-    def __init__(self, stages: int, widths: Sequence[int]) -> None:
+    def __init__(self, grid: Grid, widths: Sequence[int]) -> None:
         super().__init__()
-        template = _landmarks(load_template().tissues)
-        smooth = Volume(template, FIELD_GRID.affine).blurred(6.0).data
-        self.register_buffer("template", template, persistent=False)
-        self.register_buffer("gradient", torch.stack(torch.gradient(smooth, dim=(1, 2, 3))), persistent=False)
-        self.stages = nn.ModuleList(UNet(len(template) + 12, 3, widths, stem=2) for _ in range(stages))
+        self.grid = grid
+        template = Volume(_landmarks(load_template().tissues), FIELD_GRID.affine)
+        gradient = torch.stack(torch.gradient(template.blurred(6.0).regridded(grid), dim=(1, 2, 3)))
+        self.register_buffer("template", _smoothed_for(grid, template).regridded(grid), persistent=False)
+        self.register_buffer("gradient", gradient, persistent=False)
+        self.unet = UNet(len(self.template) + 12, 3, widths, stem=2)
+
+    def forward(self, landmarks: Volume, field: Tensor) -> Tensor:
+        with torch.autocast(field.device.type, enabled=False):
+            so_far = Volume(field, FIELD_GRID.affine).regridded(self.grid)
+            points = self.grid.points.to(so_far) + so_far.movedim(0, -1)
+            difference = landmarks.sample(points, "border") - self.template
+            # The pull of a classical registration. Without it, the networks take far longer to learn.
+            pull = difference * self.gradient
+            pulls = [pull[:, BRAIN].sum(1), pull[:, -3] + pull[:, -1], pull[:, -2]]
+            features = torch.cat([3 * difference, *(10 * each for each in pulls), so_far / 8])
+        knots = 4 * self.unet(features[None])[0]
+        with torch.autocast(field.device.type, enabled=False):
+            return field + spline(knots, FIELD_GRID.shape)
+
+
+def _smoothed_for(grid: Grid, volume: Volume) -> Volume:
+    return volume if grid == FIELD_GRID else volume.blurred(6.0)
+
+
+class Cascade(nn.Module):
+    """Coarse stages, which see 8 mm voxels, and then fine ones, which see 4 mm. Each is given by its widths."""
+
+    def __init__(self, coarse: Sequence[Sequence[int]], fine: Sequence[Sequence[int]]) -> None:
+        super().__init__()
+        self.grids = [FIELD_GRID.halved] * len(coarse) + [FIELD_GRID] * len(fine)
+        self.stages = nn.ModuleList(map(Stage, self.grids, [*coarse, *fine]))
 
     def forward(self, tissues: Tensor) -> list[Tensor]:
         """From fractions on FIELD_GRID, the displacement in mm ``[3, i, j, k]`` after each stage."""
-        moving = Volume(_landmarks(tissues), FIELD_GRID.affine)
+        with torch.autocast(tissues.device.type, enabled=False):
+            sharp = Volume(_landmarks(tissues), FIELD_GRID.affine)
+            landmarks = {grid: _smoothed_for(grid, sharp) for grid in set(self.grids)}
         fields = [tissues.new_zeros(3, *FIELD_GRID.shape)]
-        for index, stage in enumerate(self.stages):
-            so_far = fields[-1].detach()
-            with torch.autocast(tissues.device.type, enabled=False):
-                points = FIELD_GRID.points.to(so_far) + so_far.movedim(0, -1)
-                difference = (moving.sample(points, "border") if index else moving.data) - self.template
-                # The pull of a classical registration. Without it, the networks take far longer to learn.
-                pull = difference * self.gradient
-                pulls = [pull[:, BRAIN].sum(1), pull[:, -3] + pull[:, -1], pull[:, -2]]
-                features = torch.cat([3 * difference, *(10 * each for each in pulls), so_far / 8])
-            step = 4 * stage(features[None])[0]
-            with torch.autocast(tissues.device.type, enabled=False):
-                fields.append(so_far + spline(step, FIELD_GRID.shape))
+        for grid, stage in zip(self.grids, self.stages, strict=True):
+            fields.append(stage(landmarks[grid], fields[-1].detach()))
         return fields[1:]
 
 
 class WarpNet(Network):
-    """Two cascades for the two warps: one follows the anatomy, and one is led by the inner skull."""
+    """Two cascades for the two warps: one follows the anatomy, and one does as SPM does."""
 
     name = "warp"
 
-    def __init__(self, stages: int = 2, widths: Sequence[int] = (32, 48, 64)) -> None:
-        super().__init__(stages=stages, widths=widths)
-        self.anatomical = Cascade(stages, widths)
-        self.standard = Cascade(stages, widths)
+    def __init__(self, coarse: Sequence[int] = (48, 48, 48), fine: Sequence[int] = (32, 32, 48)) -> None:
+        super().__init__(coarse=coarse, fine=fine)
+        self.anatomical = Cascade([coarse, coarse], [fine])
+        self.standard = Cascade([coarse, coarse], [])

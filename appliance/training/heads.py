@@ -1,7 +1,7 @@
-"""The heads that are simulated: a person's compartments together with their two warps."""
+"""The heads that are simulated: a person's compartments together with their warps."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from appliance.config import SetupError
 from appliance.inference.geometry import Volume, fit_affine, lattice, transform
 from appliance.inference.template import ASSETS, FIELD_GRID, INTRACRANIAL, MNI_GRID, load_template, read_volume
 from appliance.training.anatomy import CHANNEL, read_compartments, tissues_of
-from appliance.training.registration import ANATOMICAL, STANDARD, register
+from appliance.training.registration import register
+from appliance.training.unified import standard_warp, t1_of
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Head:
     compartments: Volume
     anatomical: Tensor
     standard: Tensor
+    standard_if_mirrored: Tensor
+    """To the mirror image of SPM's priors, which are not symmetric."""
 
     @cached_property
     def tissues(self) -> Volume:
@@ -30,7 +33,7 @@ class Head:
 
     @cached_property
     def from_mni(self) -> np.ndarray:
-        return fit_affine(FIELD_GRID.points, self.standard, load_template().tissues[INTRACRANIAL].sum(0))
+        return _nearest_affine((self.standard + self.standard_if_mirrored) / 2)
 
     @cached_property
     def amyloid_prone(self) -> Tensor:
@@ -47,25 +50,32 @@ class Head:
         return maps[CHANNEL["cerebellar_grey"]] * core / core.max()
 
     def coarsened(self, spacing_mm: float) -> "Head":
-        return Head(self.compartments.coarsened(spacing_mm), self.anatomical, self.standard)
+        return replace(self, compartments=self.compartments.coarsened(spacing_mm))
+
+
+def _nearest_affine(warp: Tensor) -> np.ndarray:
+    return fit_affine(FIELD_GRID.points, warp, load_template().tissues[INTRACRANIAL].sum(0))
 
 
 def template_head() -> Head:
-    return Head(read_volume(ASSETS / "head.nii.gz"), FIELD_GRID.points, FIELD_GRID.points)
+    return Head(read_volume(ASSETS / "head.nii.gz"), *[FIELD_GRID.points] * 3)
 
 
-def load_head(label_map: Path, cache: Path) -> Head:
+def load_head(label_map: Path, priors: Volume, cache: Path) -> Head:
     """Read a whole-head label map. Its warps take seconds to find, so they are kept in `cache`."""
     compartments = read_compartments(label_map)
     if not compartments.data[CHANNEL["bone"]].any():
         raise SetupError(f"{label_map} has no skull (label 515). Training needs whole-head label maps.")
-    kept = cache / f"{zlib.crc32(label_map.read_bytes()):08x}.safetensors"
+    kept = cache / f"{zlib.crc32(label_map.read_bytes(), zlib.crc32(priors.data.numpy().data)):08x}.safetensors"
     if not kept.exists():
-        tissues, template = tissues_of(compartments), load_template().tissues
-        cache.mkdir(parents=True, exist_ok=True)
+        anatomical = register(tissues_of(compartments), load_template().tissues)
+        t1, rough = t1_of(compartments), _nearest_affine(anatomical)
+        mirrored = Volume(priors.data, np.diag([-1, 1, 1, 1]) @ priors.affine)
         warps = {
-            "anatomical": register(tissues, template, ANATOMICAL),
-            "standard": register(tissues, template, STANDARD),
+            "anatomical": anatomical,
+            "standard": standard_warp(t1, priors, rough),
+            "standard_if_mirrored": standard_warp(t1, mirrored, rough),
         }
+        cache.mkdir(parents=True, exist_ok=True)
         save_file({name: warp.contiguous() for name, warp in warps.items()}, kept)
     return Head(compartments, **load_file(kept))

@@ -23,12 +23,13 @@ NEARLY_POSED = Spread(degrees=(4, 3, 3), shift_mm=5, size=1.0, size_spread=0.035
 POSED = Spread(degrees=(1.8, 1.2, 1.2), shift_mm=1.5, size=1.0, size_spread=0.016, warp_mm=4.5)
 
 # Each entry is [channel, i, j, k]. The channels of one whose name ends in "_mm" are x, y and z.
+# An entry "a_if_mirrored_mm" stands in for "a_mm" when the example is mirrored.
 Example = dict[str, Tensor]
 
 
 def mirrored(example: Example) -> Example:
     """Swap left and right. Every grid, and the template, is symmetric about x = 0."""
-    flipped = {name: value.flip(1) for name, value in example.items()}
+    flipped = {name: example.get(name.replace("_mm", "_if_mirrored_mm"), example[name]).flip(1) for name in example}
     for name, value in flipped.items():
         if name.endswith("_mm"):
             value[0] *= -1
@@ -58,7 +59,7 @@ class Lesson(ABC):
 
 class PoseLesson(Lesson):
     network = PoseNet
-    steps = 11_000
+    steps = 4_000
     batch_size = 3
     reuse = 3
 
@@ -98,7 +99,7 @@ def _not_a_head(rng: np.random.Generator) -> Tensor:
 
 class TissueLesson(Lesson):
     network = TissueNet
-    steps = 12_000
+    steps = 6_000
     reuse = 2
 
     def example(self, rng: np.random.Generator) -> Example:
@@ -117,8 +118,8 @@ class WarpLesson(Lesson):
     """Learns from the tissue network's own estimates, so that network is trained first."""
 
     network = WarpNet
-    steps = 8_000
-    reuse = 3
+    steps = 6_000
+    reuse = 4
 
     def __init__(self, heads: Sequence[Head], models: Path) -> None:
         super().__init__(heads, models)
@@ -132,9 +133,9 @@ class WarpLesson(Lesson):
         head, image = self._scan(placement, rng)
         with torch.no_grad(), mixed_precision(image.device):
             example = {"tissues": self.tissue_net(image[None])[0].softmax(0).contiguous()}
-        for name, warp in (("anatomical_mm", head.anatomical), ("standard_mm", head.standard)):
-            points = placement.from_mni(transform(np.linalg.inv(head.from_mni), warp))
-            example[name] = (points - FIELD_GRID.points).movedim(-1, 0)
+        for name in ("anatomical", "standard", "standard_if_mirrored"):
+            points = placement.from_mni(transform(np.linalg.inv(head.from_mni), getattr(head, name)))
+            example[f"{name}_mm"] = (points - FIELD_GRID.points).movedim(-1, 0)
         return example
 
     def losses(self, network: Network, batch: Example) -> dict[str, Tensor]:

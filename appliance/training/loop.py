@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 
 from appliance.inference.networks import Network
 from appliance.training.lessons import Example, Lesson, mirrored, mixed_precision
+from appliance.training.muon import Muon
 
 CHECKPOINT_FORMAT = "1"
 CHECKPOINT_STEPS = 250
@@ -67,10 +68,7 @@ def _optimizers(network: Network) -> list[Optimizer]:
     """Muon for the hidden kernels, and Adam for biases and the output layers."""
     hidden = {name: value for name, value in network.named_parameters() if value.ndim == 2 and ".head." not in name}
     rest = [value for name, value in network.named_parameters() if name not in hidden]
-    return [
-        torch.optim.Muon(list(hidden.values()), weight_decay=0.05, adjust_lr_fn="match_rms_adamw", ns_steps=4),
-        torch.optim.Adam(rest, betas=(0.9, 0.99)),
-    ]
+    return [Muon(hidden.values()), torch.optim.Adam(rest, betas=(0.9, 0.99))]
 
 
 def _save(path: Path, network: Network, optimizers: list[Optimizer], step: int) -> None:

@@ -55,9 +55,9 @@ class Uptake:
 
 
 def draw_uptake(rng: np.random.Generator) -> Uptake:
-    """Mostly amyloid tracers. A few draws have FDG's contrast, so that such a scan aligns and is then recognised."""
-    amyloid = rng.random() > 0.06
-    white = rng.uniform(1.35, 3.2) if amyloid else rng.uniform(0.25, 0.7)
+    """Mostly amyloid tracers. A few have no bright white matter, so that an FDG or tau scan aligns and is known."""
+    amyloid = rng.random() > 0.08
+    white = rng.uniform(1.35, 3.2) if amyloid else rng.uniform(0.25, 1.2)
     outside = rng.uniform(0.15, 1.25) if amyloid else rng.uniform(0.05, 0.6)
     return Uptake(
         levels=_levels(white, outside, rng.uniform),
