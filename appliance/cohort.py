@@ -14,11 +14,10 @@ from appliance.children import describe
 from appliance.inference.analysis import analyse
 from appliance.inference.model import Model
 from appliance.result import Result
-from appliance.scan import Outcome, Refused
+from appliance.scan import Given, Outcome, Refused
 from appliance.scp.files import Found, find_series
 from appliance.scp.intake import read_scan
 from appliance.scp.nifti import SUFFIX
-from appliance.tracers import Tracer
 
 FROM_RESULT = ("outcome", "reason", "tracer", "suvr", "centiloid", "amyloid_status")
 COLUMNS = ("input", *FROM_RESULT, "resnet_suvr", "resnet_status", "series_uid", "folder")
@@ -27,8 +26,7 @@ OUTPUTS = ("result.json", "report.pdf", "normalized.nii.gz", "dicom/*.dcm")
 
 @dataclass(frozen=True)
 class Options:
-    tracer: Tracer | None = None
-    uptake_min: float | None = None
+    given: Given
     reports: bool = True
 
 
@@ -61,7 +59,7 @@ def _analyse_all(
                 continue
             done.add(name)
             try:
-                result = analyse(read_scan(found.open(), options.tracer, options.uptake_min), model)
+                result = analyse(read_scan(found.open(), options.given), model)
             except Exception as error:  # One bad scan must not end a cohort.
                 result = Result(outcome=Outcome.WITHHELD, reason=f"The analysis failed: {describe(error)}.")
             _write(result, found, out / name, options.reports)

@@ -15,6 +15,8 @@ from pydantic import (
     field_validator,
 )
 
+from appliance.tracers import tracer_named
+
 
 class SetupError(Exception):
     """A service cannot start until its admin changes something."""
@@ -37,6 +39,7 @@ AeTitle = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidato
 Host = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Port = Annotated[int, Field(strict=True, ge=1, le=65535)]
 Folder = Annotated[Path, AfterValidator(_beside_the_file)]
+TracerName = Annotated[str, AfterValidator(lambda name: tracer_named(name).name)]
 Device = Literal["auto", "cpu", "cuda"]
 
 
@@ -50,11 +53,20 @@ class Listener(Section):
     port: Port = 11112
     quiet_s: float = Field(default=30, strict=True, gt=0)
     incomplete_s: float = Field(default=600, strict=True, gt=0)
+    tracer_ae_titles: dict[AeTitle, TracerName] = {}
+    other_tracer_notices: bool = Field(default=True, strict=True)
+
+
+class HotFolder(Section):
+    directory: Folder
+    settle_s: float = Field(default=2, strict=True, gt=0)
+    tracer: TracerName | None = None
 
 
 class Sender(Section):
     ae_title: AeTitle
     host: Host
+    tracer: TracerName | None = None
 
 
 class Destination(Section):
@@ -78,6 +90,7 @@ class Config(Section):
     destinations: list[Destination] = Field(min_length=1)
     storage: Storage
     inference: Inference = Inference()
+    hot_folder: HotFolder | None = None
 
     @field_validator("destinations")
     @classmethod
@@ -85,6 +98,16 @@ class Config(Section):
         if len({destination.ae_title for destination in destinations}) < len(destinations):
             raise ValueError("each destination needs an AE title of its own")
         return destinations
+
+    @field_validator("hot_folder")
+    @classmethod
+    def _apart_from_the_store(cls, hot_folder: HotFolder | None, info: ValidationInfo) -> HotFolder | None:
+        if hot_folder and "storage" in info.data:
+            hot, store = hot_folder.directory.resolve(), info.data["storage"].directory.resolve()
+            # The hot folder is emptied, and the spool is full of DICOM files.
+            if store.is_relative_to(hot) or any(hot.is_relative_to(store / part) for part in ("instances", "jobs")):
+                raise ValueError("it must not hold the store or any part of it")
+        return hot_folder
 
 
 def load_config(path: Path) -> Config:

@@ -7,9 +7,9 @@ from nibabel.spatialimages import SpatialImage
 
 from appliance.config import Inference
 from appliance.inference.analysis import analyse
-from appliance.inference.model import load_model
+from appliance.inference.model import Model, load_model
 from appliance.result import Result
-from appliance.scan import Refused
+from appliance.scan import Given, Refused
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_scan
 from appliance.scp.nifti import NiftiSeries
@@ -26,10 +26,14 @@ def quantify(
 
     Raises FileNotFoundError, or ValueError for a name that is no tracer's or a folder with several series.
     """
-    stated = None if tracer is None else tracer_named(tracer)
+    given = Given(tracer=None if tracer is None else tracer_named(tracer).name, uptake_min=uptake_min)
+    scan = path_or_image if isinstance(path_or_image, SpatialImage) else Path(path_or_image)
+    return analyse_one(scan, given, load_model(Inference()))
+
+
+def analyse_one(scan: Path | SpatialImage, given: Given, model: Model) -> Result:
     try:
-        given = path_or_image
-        series = NiftiSeries(given) if isinstance(given, SpatialImage) else find_one(Path(given))
+        series = NiftiSeries(scan) if isinstance(scan, SpatialImage) else find_one(scan)
     except Refused as objection:
         return Result(outcome=objection.outcome, reason=str(objection))
-    return analyse(read_scan(series, stated, uptake_min), load_model(Inference()))
+    return analyse(read_scan(series, given), model)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from appliance.scan import Outcome, Source, Timing, Value
+from appliance.scan import Amendment, Outcome, Source, Timing, TracerBasis, Value
 from appliance.version import VERSION
 
 # Collij et al., Alzheimers Dement 2024. Both bounds belong to the intermediate band.
@@ -36,6 +36,22 @@ class RegionalSuvr(Value):
     both: float
 
 
+class Interval(Value):
+    """A 95% interval in CL."""
+
+    low: int
+    high: int
+    crosses: tuple[int, ...]
+    """The thresholds of the status that lie inside it."""
+
+
+class Focus(Value):
+    """A region whose uptake stands out from the rest of the cortex."""
+
+    region: str
+    side: Literal["left", "right"]
+
+
 class Result(Value):
     """The outcome of one series. It cannot hold a number that its outcome does not allow."""
 
@@ -43,12 +59,21 @@ class Result(Value):
     outcome: Outcome
     reason: str | None = None
     tracer: str | None = None
+    tracer_basis: TracerBasis | None = None
     suvr: float | None = None
     """The standard Centiloid SUVR: the standard cortical mask over the whole cerebellum."""
     centiloid: float | None = None
+    centiloid_interval: Interval | None = None
     amyloid_status: Status | None = None
+    focal_uptake: tuple[Focus, ...] = ()
+    """Looked for only where the status is negative or intermediate."""
     regions: tuple[RegionalSuvr, ...] = ()
+    parcels: tuple[RegionalSuvr, ...] = ()
+    references: dict[str, float] = Field(default={})
+    """The means of other reference regions, over cerebellar grey. Divide a regional SUVR by one to change to it."""
+    adni_suvr: float | None = None
     timing: Timing | None = None
+    amendment: Amendment | None = None
     software_version: str = VERSION
     model_version: str | None = None
     source: Source | None = None
@@ -63,8 +88,13 @@ class Result(Value):
     def _holds_what_its_outcome_allows(self) -> Self:
         reported = self.outcome is Outcome.REPORTED
         measured = reported or self.outcome is Outcome.LIMITED
-        allowed = {"reason": not reported, "centiloid": reported, "amyloid_status": reported, "suvr": measured}
-        for name, expected in (allowed | {"regions": measured}).items():
-            if (getattr(self, name) not in (None, ())) != expected:
+        allowed = {"reason": not reported} | dict.fromkeys(
+            ("centiloid", "centiloid_interval", "amyloid_status"), reported
+        )
+        allowed |= dict.fromkeys(("suvr", "regions", "parcels", "references", "adni_suvr"), measured)
+        if self.amyloid_status in (None, Status.POSITIVE):
+            allowed["focal_uptake"] = False
+        for name, expected in allowed.items():
+            if (getattr(self, name) not in (None, (), {})) != expected:
                 raise ValueError(f"A {self.outcome} result must {'have' if expected else 'not have'} {name}.")
         return self

@@ -1,5 +1,6 @@
 """What intake hands to inference: one volume, and what is known of how it was made."""
 
+from datetime import datetime, time
 from enum import StrEnum
 from typing import Literal
 
@@ -57,14 +58,38 @@ class Source(Value):
         return self.header.get("SyntheticData") == "YES"
 
 
+TracerBasis = Literal["header", "site", "caller", "amended"]
+TimingBasis = Literal["header", "caller", "amended", "assumed", "unknown"]
+
+
+class Amendment(Value):
+    """What an administrator has put in place of the header's word."""
+
+    tracer: str | None = None
+    injected: datetime | time | None = None
+
+
+class Given(Value):
+    """What is known of a series besides its header. Tracers go by name. All but the amendment only fill blanks."""
+
+    tracer: str | None = None
+    uptake_min: float | None = None
+    """From the injection to the first frame's start."""
+    site_tracers: frozenset[str] = frozenset()
+    """What the site's rules made of the series' instances."""
+    amendment: Amendment | None = None
+
+
 class Timing(Value):
     """When the counts in the volume were taken, in minutes after injection."""
 
-    basis: Literal["header", "caller", "assumed", "unknown"]
+    basis: TimingBasis
     start_min: float | None = None
     end_min: float | None = None
     frames: tuple[int, ...] = (1,)
     """The time frames that were averaged, counted from 1."""
+    movement_mm: float | None = None
+    """How far the head had moved, on average over it, in the frame that moved most."""
 
 
 class Scan(Value):
@@ -75,6 +100,9 @@ class Scan(Value):
     reason: str | None = None
     source: Source | None = None
     tracer: str | None = None
+    tracer_basis: TracerBasis | None = None
+    tracer_fault: Literal["unclear", "not_amyloid"] | None = None
     timing: Timing | None = None
+    amendment: Amendment | None = None
     arrays: dict[str, np.ndarray] = Field(default={}, exclude=True, repr=False)
     """`voxels`, indexed [i, j, k] in rescaled stored units, and `affine`, from indices to RAS millimetres."""

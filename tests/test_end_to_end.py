@@ -1,6 +1,7 @@
 """The whole node, as `amyloid-node run`."""
 
 import subprocess
+from datetime import datetime, timedelta
 
 import psutil
 from pydicom import dcmread
@@ -12,7 +13,8 @@ from tests.support import pacs
 from tests.support.node import COMMAND, configure, free_port, private_network, running_node, wait_until
 from tests.support.pacs import PAGE, PDF, SR
 from tests.support.reading import has_numbers, items, numbers, pdf_pages
-from tests.support.series import change, pet
+from tests.support.rewriting import read
+from tests.support.series import change, pet, write
 
 
 def test_real_scans_go_from_storescu_to_orthanc(cases, shared, tmp_path):
@@ -85,6 +87,39 @@ def test_killed_services_restart_and_a_corrected_resend_supersedes_its_report(tm
     [predecessor] = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
     assert predecessor.ReferencedSOPInstanceUID == first.SOPInstanceUID != second.SOPInstanceUID
     assert "replaces the earlier one" in pdf_pages(offered[5].EncapsulatedDocument)[0]
+
+
+def test_a_whole_study_in_the_hot_folder_is_held_for_its_tracer_and_then_amended(simulated_series, reported, tmp_path):
+    port, hot = free_port(), tmp_path / "hot"
+    hot.mkdir()
+    rest = '[hot_folder]\ndirectory = "hot"\nsettle_s = 0.3\n'
+    config = configure(tmp_path, {"PACS": port}, "other_tracer_notices = false\nquiet_s = 1", rest)
+    unnamed = change(read(simulated_series), Radiopharmaceutical=None, RadiopharmaceuticalStartTime=None)
+    injected = datetime.strptime(unnamed[0].AcquisitionTime, "%H%M%S") - timedelta(minutes=50)
+
+    def jobs(*arguments):
+        command = [*COMMAND, "jobs", *arguments, "--config", tmp_path / "config.toml"]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    with pacs.archive(port) as offered, running_node(tmp_path):
+        ledger = Store(config.storage.directory).jobs
+        write(pet(CorrectedImage=["DECY"], StudyInstanceUID=unnamed[0].StudyInstanceUID), hot / "study/uncorrected")
+        write(unnamed, hot / "study/corrected")
+        send(pet(Radiopharmaceutical="FDG"), "PETCT1", "AMYLOID", config.listener.port)
+        send(pet(PixelData=b"\0\0"), "PETCT1", "AMYLOID", config.listener.port)
+        [held] = wait_until(lambda: ledger.in_state(State.HELD))
+        wait_until(lambda: len(ledger.in_state(State.DROPPED)) == 2 and len(offered) == 6)
+        assert "held" in jobs("list")
+        jobs("amend", str(held), "--tracer", "Amyvid", "--injected", f"{injected:%H:%M:%S}")
+        wait_until(lambda: len(ledger.in_state(State.DELIVERED)) == 2)
+
+    reasons = [item.TextValue for each in offered for item in items(each, "Reason for the outcome")]
+    assert sorted(reason.split()[1] for reason in reasons) == ["pixels", "tracer"]
+    assert numbers(offered[6], "Centiloid") == [reported.centiloid]
+    amended = f"amended the tracer to Florbetapir and the injection time to {injected:%H:%M}"
+    assert amended in pdf_pages(offered[-1].EncapsulatedDocument)[0]
+    assert "PredecessorDocumentsSequence" in offered[6]
+    assert not list(hot.rglob("*.dcm"))
 
 
 def test_a_node_that_cannot_start_says_why_and_stops(tmp_path):

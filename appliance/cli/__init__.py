@@ -2,6 +2,8 @@
 
 import click
 
+from appliance.cli.evaluation import evaluate
+from appliance.cli.jobs import jobs
 from appliance.cli.node import demo, run, serve
 from appliance.cli.scans import convert, process
 from appliance.cli.training import train
@@ -21,7 +23,7 @@ class Commands(click.Group):
             raise WrongCall(str(error)) from error
 
 
-@click.group(cls=Commands, commands=[demo, run, serve, process, convert, train])
+@click.group(cls=Commands, commands=[demo, run, serve, process, convert, jobs, train, evaluate])
 @click.version_option(VERSION, prog_name="amyloid-node")
 def main() -> None:
     """Centiloid and regional SUVR from amyloid brain PET, without MRI. Not a cleared medical device."""

@@ -10,12 +10,20 @@ from appliance.config import Inference
 from appliance.tracers import TRACERS, Tracer, tracer_named
 
 INPUT = click.Path(exists=True, path_type=Path)
+tracer_option = click.option(
+    "--tracer", type=tracer_named, metavar="NAME", help=f"Where the header has none: {', '.join(TRACERS)}."
+)
+models_option = click.option(
+    "--models",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Use these networks in place of the packaged ones.",
+)
 
 
 @click.command()
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=INPUT)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="Where results go.")
-@click.option("--tracer", type=tracer_named, metavar="NAME", help=f"Where the header has none: {', '.join(TRACERS)}.")
+@tracer_option
 @click.option(
     "--uptake-min",
     type=click.FloatRange(0, 360),
@@ -23,7 +31,7 @@ INPUT = click.Path(exists=True, path_type=Path)
     help="Where the header has none: the minutes from injection to the scan's start.",
 )
 @click.option("--no-reports", is_flag=True, help="Write no PDF and no DICOM objects.")
-@click.option("--models", type=INPUT, metavar="DIR", help="Use these networks in place of the packaged ones.")
+@models_option
 def process(
     inputs: tuple[Path, ...],
     out: Path,
@@ -38,14 +46,14 @@ def process(
     """
     from appliance import cohort
     from appliance.inference.model import load_model
+    from appliance.scan import Given
 
     # pydicom's remarks on sloppy headers would quote them.
     warnings.filterwarnings("ignore", module="pydicom|highdicom")
-    options = cohort.Options(tracer, uptake_min, reports=not no_reports)
+    given = Given(tracer=tracer.name if tracer else None, uptake_min=uptake_min)
+    options = cohort.Options(given, reports=not no_reports)
     all_reported = True
-    for place, result in cohort.process(
-        inputs, out, load_model(Inference(models=models and models.absolute())), options
-    ):
+    for place, result in cohort.process(inputs, out, load_model(Inference(models=models)), options):
         line = (
             f"{result.outcome}. {result.reason}" if result.reason else f"{result.centiloid} CL, {result.amyloid_status}"
         )

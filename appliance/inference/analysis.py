@@ -4,45 +4,52 @@ import numpy as np
 import torch
 
 from appliance.inference import qc
+from appliance.inference.focal import focal_uptake
 from appliance.inference.geometry import Volume
-from appliance.inference.measurement import centiloid_suvr, mean_in, regional_suvrs
+from appliance.inference.measurement import centiloid_suvr, mean_in, regional_numbers
 from appliance.inference.model import Model
 from appliance.inference.normalization import Normalized, normalize
+from appliance.inference.pattern import fit_pattern
 from appliance.inference.pose import find_pose
 from appliance.inference.template import MNI_GRID, load_template
+from appliance.inference.uncertainty import alignment_spread, interval
 from appliance.result import Result, Status
 from appliance.scan import Outcome, Scan, Withheld
 from appliance.tracers import TRACERS
 
+CARRIED_OVER = ("outcome", "reason", "source", "tracer", "tracer_basis", "timing", "amendment")
+
 
 @torch.inference_mode()
 def analyse(scan: Scan, model: Model) -> Result:
-    known = {"source": scan.source, "tracer": scan.tracer, "timing": scan.timing, "model_version": model.version}
-    findings = {"outcome": scan.outcome, "reason": scan.reason}
+    known = {name: getattr(scan, name) for name in CARRIED_OVER} | {"model_version": model.version}
     if not scan.arrays or scan.tracer is None:
-        return Result.model_validate(known | findings)
+        return Result.model_validate(known)
 
-    image = volume_of(scan, model.device)
+    image = volume_from(scan.arrays["voxels"], scan.arrays["affine"])
     try:
         normalized = normalize(image, find_pose(image, model.pose), model)
-        qc.check(image, normalized)
+        pattern, spread = fit_pattern(normalized), alignment_spread(normalized)
+        qc.check(normalized, pattern, spread)
     except Withheld as objection:
         return Result.model_validate(known | {"outcome": Outcome.WITHHELD, "reason": str(objection)})
 
-    suvr = centiloid_suvr(normalized.standard)
-    numbers = {"suvr": round(suvr, 4), "regions": regional_suvrs(normalized.anatomical)}
+    suvr, tracer = centiloid_suvr(normalized.standard), TRACERS[scan.tracer]
+    numbers = {"suvr": round(suvr, 4)} | regional_numbers(normalized)
     if scan.outcome is Outcome.REPORTED:
         # The status goes by the Centiloid as it is printed, so that the two never seem to disagree.
-        centiloid = round(TRACERS[scan.tracer].centiloid(suvr), 1) + 0.0
-        numbers |= {"centiloid": centiloid, "amyloid_status": Status.of(centiloid)}
-    return Result.model_validate(known | findings | numbers | {"arrays": _pictures(normalized)})
+        centiloid = round(tracer.centiloid(suvr), 1) + 0.0
+        numbers |= {"centiloid": centiloid, "centiloid_interval": interval(suvr, spread, tracer)}
+        numbers["amyloid_status"] = status = Status.of(centiloid)
+        numbers["focal_uptake"] = () if status is Status.POSITIVE else focal_uptake(pattern)
+    return Result.model_validate(known | numbers | {"arrays": _pictures(normalized)})
 
 
-def volume_of(scan: Scan, device: torch.device) -> Volume:
-    """The scan's voxels, scaled to at most 1 so that no unit is too large or too small for float32."""
-    voxels = torch.from_numpy(scan.arrays["voxels"].T).to(device)
-    peak = max(float(voxels.max()), torch.finfo(torch.float32).tiny)
-    return Volume((voxels / peak)[None].contiguous(), scan.arrays["affine"][:, [2, 1, 0, 3]])
+def volume_from(voxels: np.ndarray, affine: np.ndarray) -> Volume:
+    """Scaled to at most 1, so that no unit is too large or too small for float32."""
+    data = torch.from_numpy(voxels.T)
+    peak = max(float(data.max()), torch.finfo(torch.float32).tiny)
+    return Volume((data / peak)[None].contiguous(), affine[:, [2, 1, 0, 3]])
 
 
 def _pictures(normalized: Normalized) -> dict[str, np.ndarray]:

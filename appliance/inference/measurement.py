@@ -1,49 +1,104 @@
-"""SUVRs: means over the template's masks, of the scan in MNI space."""
+"""SUVRs, from the scan as the two warps show it in MNI space."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 
 import torch
 from torch import Tensor
 
-from appliance.inference.normalization import Warped
-from appliance.inference.template import load_template
-from appliance.regions import CEREBELLAR_GREY, COMPOSITES
+from appliance import regions
+from appliance.inference.geometry import Volume, jacobian_determinant
+from appliance.inference.normalization import Normalized, Warp
+from appliance.inference.template import FIELD_GRID, MNI_GRID, Tissue, load_template
 from appliance.result import RegionalSuvr
+
+GREY = [Tissue.CORTEX, Tissue.DEEP_GREY, Tissue.CEREBELLAR_GREY, Tissue.CEREBELLAR_WHITE]
+# The estimate of grey matter is smoother than a segmentation of an MRI. This power sharpens it again.
+SHARPENING = 2.0
+PONS_Z_MM = (-44, -24)
+
+
+def mean_in(warp: Warp, mask: Tensor) -> float:
+    """Over the part of a mask on MNI_GRID that is in view."""
+    return float((warp.image * mask).sum() / (warp.in_view & mask).sum())
+
+
+def centiloid_suvr(standard: Warp) -> float:
+    """The standard masks' points are all that is sampled."""
+    means = []
+    for voxels in _standard_voxels():
+        points = standard.points.view(-1, 3)[voxels]
+        means.append(standard.scan.sample(points, "border")[0][standard.scan.contains(points)].mean())
+    return float(means[0] / means[1])
 
 
 @cache
-def voxels_of(labels: tuple[int, ...]) -> Tensor:
-    """The flat indices on MNI_GRID of these FreeSurfer labels."""
-    parcels = load_template().parcels.flatten()
-    wanted = torch.zeros(int(parcels.max()) + 1, dtype=torch.bool)
-    wanted[list(labels)] = True
-    return wanted[parcels].nonzero()[:, 0]
-
-
-def mean_in(warped: Warped, voxels: Tensor) -> float:
-    """Over the part of a mask, or of a list of flat indices, that is in view."""
-    voxels = voxels.flatten()
-    return float(warped.image.flatten()[voxels].double().sum() / warped.in_view.flatten()[voxels].sum())
-
-
-def centiloid_suvr(standard: Warped) -> float:
+def _standard_voxels() -> list[Tensor]:
     template = load_template()
-    return mean_in(standard, template.centiloid_cortex) / mean_in(standard, template.whole_cerebellum)
+    return [mask.flatten().nonzero()[:, 0] for mask in (template.centiloid_cortex, template.whole_cerebellum)]
 
 
-def regional_suvrs(anatomical: Warped) -> tuple[RegionalSuvr, ...]:
-    reference = mean_in(anatomical, voxels_of(CEREBELLAR_GREY.left + CEREBELLAR_GREY.right))
+@dataclass(frozen=True)
+class Tally:
+    """For each FreeSurfer label, the person's own volume of it and the activity in that."""
 
-    def suvr(labels: tuple[int, ...]) -> float:
-        return round(mean_in(anatomical, voxels_of(labels)) / reference, 3)
+    volumes: Tensor
+    activities: Tensor
 
-    return tuple(
-        RegionalSuvr(
-            region=region.name,
-            reference=CEREBELLAR_GREY.name,
-            left=suvr(region.left),
-            right=suvr(region.right),
-            both=suvr(region.left + region.right),
-        )
-        for region in COMPOSITES
-    )
+    def mean(self, labels: Iterable[int]) -> float:
+        chosen = list(labels)
+        return float(self.activities[chosen].sum() / self.volumes[chosen].sum())
+
+
+def tally(normalized: Normalized) -> Tally:
+    """The template only names the grey matter. Where it lies, fold by fold, is read from the scan itself."""
+    voxels, labels, channels = _territory_voxels()
+    warp, tissues = normalized.anatomical, normalized.tissues
+    shares = Volume(tissues.data[GREY], tissues.affine).sample(warp.points.view(-1, 3)[voxels])
+    stretch = jacobian_determinant(warp.coarse_points, FIELD_GRID.spacing_mm).clamp(min=0)
+    volume = Volume(stretch[None], FIELD_GRID.affine).regridded(MNI_GRID)[0] * warp.in_view
+    weights = (shares.gather(0, channels[None])[0] ** SHARPENING * volume.flatten()[voxels]).double()
+    return Tally(labels.bincount(weights), labels.bincount(weights * warp.image.flatten()[voxels]))
+
+
+@cache
+def _territory_voxels() -> tuple[Tensor, Tensor, Tensor]:
+    """The flat indices of the voxels with a territory, their labels, and the place in GREY of their tissues."""
+    territories = load_template().territories.flatten()
+    voxels = territories.nonzero()[:, 0]
+    channels = torch.zeros(int(territories.max()) + 1, dtype=torch.long)
+    for index, labels in enumerate((regions.DEEP_GREY, regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE), 1):
+        channels[list(labels)] = index
+    return voxels, territories[voxels], channels[territories[voxels]]
+
+
+def regional_numbers(normalized: Normalized) -> dict[str, object]:
+    """The fields of a Result that come from the anatomical warp."""
+    own, grey = tally(normalized), regions.CEREBELLAR_GREY
+    reference = own.mean(grey.both)
+
+    def row(name: str, left: tuple[int, ...]) -> RegionalSuvr:
+        sides = {"left": left, "right": regions.mirrored(left), "both": left + regions.mirrored(left)}
+        suvrs = {side: round(own.mean(labels) / reference, 3) for side, labels in sides.items()}
+        return RegionalSuvr.model_validate({"region": name, "reference": grey.name} | suvrs)
+
+    others = {name: mean_in(normalized.anatomical, mask) for name, mask in _white_references().items()}
+    others["whole_cerebellum"] = own.mean(grey.both + regions.CEREBELLAR_WHITE)
+    return {
+        "regions": tuple(row(region.name, region.left) for region in regions.REPORTED),
+        "parcels": tuple(row(name, (label,)) for label, name in regions.PARCELS.items()),
+        "references": {name: round(mean / reference, 3) for name, mean in others.items()},
+        "adni_suvr": round(own.mean(regions.ADNI_SUMMARY) / others["whole_cerebellum"], 3),
+    }
+
+
+@cache
+def _white_references() -> dict[str, Tensor]:
+    """White matter is eroded as ADNI does it: its mask is smoothed to 8 mm, and cut at 0.7."""
+    parcels, height = load_template().parcels, MNI_GRID.points[..., 2]
+    white = Volume(((parcels == 2) | (parcels == 41))[None].float(), MNI_GRID.affine)
+    return {
+        "pons": (parcels == 16) & (height >= PONS_Z_MM[0]) & (height <= PONS_Z_MM[1]),
+        "eroded_white_matter": white.blurred(8.0).data[0] > 0.7,
+    }

@@ -1,53 +1,87 @@
 """The non-linear step: from a posed scan to its two warps, and the scan as each shows it in MNI space."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from appliance.inference.geometry import Volume, transform
 from appliance.inference.model import Model
-from appliance.inference.networks import Cascade
+from appliance.inference.networks import TissueNet
 from appliance.inference.pose import Pose
 from appliance.inference.template import FIELD_GRID, IMAGE_GRID, MNI_GRID
 
 
 @dataclass(frozen=True)
-class Warped:
-    """All on the CPU."""
+class Warp:
+    """A map from MNI space into a scan. All is on the CPU."""
 
-    points: Tensor
-    """For each voxel of FIELD_GRID, its place in the scanner."""
-    tissues: Tensor
-    """The estimated tissue fractions at those places."""
-    image: Tensor
-    """The scan on MNI_GRID, interpolated once from its original voxels."""
-    in_view: Tensor
-    """Which voxels of MNI_GRID lie inside the scan."""
+    scan: Volume
+    to_scanner: np.ndarray
+    """The affine part."""
+    field: Tensor
+    """The displacement that comes before the affine, ``[3, i, j, k]`` in mm on FIELD_GRID."""
+
+    @cached_property
+    def coarse_points(self) -> Tensor:
+        """For each voxel of FIELD_GRID, its place in the scanner."""
+        return transform(self.to_scanner, FIELD_GRID.points + self.field.movedim(0, -1))
+
+    @cached_property
+    def points(self) -> Tensor:
+        """The same for MNI_GRID."""
+        fine = Volume(self.coarse_points.movedim(-1, 0), FIELD_GRID.affine).regridded(MNI_GRID)
+        return fine.movedim(0, -1).contiguous()
+
+    @cached_property
+    def in_view(self) -> Tensor:
+        """Which voxels of MNI_GRID lie inside the scan."""
+        return self.scan.contains(self.points)
+
+    @cached_property
+    def image(self) -> Tensor:
+        """The scan on MNI_GRID, interpolated once from its original voxels."""
+        return self.scan.sample(self.points, "border")[0] * self.in_view
 
 
 @dataclass(frozen=True)
 class Normalized:
     pose: Pose
-    anatomical: Warped
+    tissues: Volume
+    """The estimated tissue fractions, in the scanner."""
+    anatomical: Warp
     """Follows the person's anatomy. It is the right one for regions whose yardstick is their own MRI."""
-    standard: Warped
+    standard: Warp
     """Leaves atrophy in place, as SPM does. It is the right one for the Centiloid masks."""
+    opinions: tuple[Warp, ...]
+    """Two estimates of the standard warp, which is their mean. They differ where the scan is hard to read."""
 
 
-def normalize(image: Volume, pose: Pose, model: Model) -> Normalized:
-    posed = image.coarsened(IMAGE_GRID.spacing_mm).sample(transform(pose.to_scanner, IMAGE_GRID.points))
-    tissues = Volume(model.tissue(posed[None])[0].softmax(0).contiguous(), FIELD_GRID.affine)
+def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
+    readings = read_tissues(posed(scan, pose).to(model.device), model.tissue)
+    tissues = readings.mean(0)
+    fields = [model.warp.standard(reading)[-1] for reading in readings]
 
-    def warp(cascade: Cascade) -> Warped:
-        field = Volume(cascade(tissues.data)[-1], FIELD_GRID.affine)
-        coarse = FIELD_GRID.points.to(model.device) + field.data.movedim(0, -1)
-        fine = transform(pose.to_scanner, MNI_GRID.points.to(model.device) + field.regridded(MNI_GRID).movedim(0, -1))
-        in_view = image.contains(fine)
-        return Warped(
-            points=transform(pose.to_scanner, coarse).cpu(),
-            tissues=tissues.sample(coarse, "border").cpu(),
-            image=(image.sample(fine, "border")[0] * in_view).cpu(),
-            in_view=in_view.cpu(),
-        )
+    def warp(field: Tensor) -> Warp:
+        return Warp(scan, pose.to_scanner, field.cpu())
 
-    return Normalized(pose, warp(model.warp.anatomical), warp(model.warp.standard))
+    return Normalized(
+        pose=pose,
+        tissues=Volume(tissues.cpu(), pose.to_scanner @ FIELD_GRID.affine),
+        anatomical=warp(model.warp.anatomical(tissues)[-1]),
+        standard=warp(torch.stack(fields).mean(0)),
+        opinions=tuple(map(warp, fields)),
+    )
+
+
+def posed(scan: Volume, pose: Pose) -> Tensor:
+    """The scan on IMAGE_GRID, after the affine."""
+    return scan.coarsened(IMAGE_GRID.spacing_mm).sample(transform(pose.to_scanner, IMAGE_GRID.points))
+
+
+def read_tissues(image: Tensor, network: TissueNet) -> Tensor:
+    """Two estimates ``[2, Tissue, i, j, k]`` on FIELD_GRID: from the image, and from its mirror image."""
+    direct, mirrored = network(torch.stack([image, image.flip(1)])).contiguous().softmax(1)
+    return torch.stack([direct, mirrored.flip(1)])

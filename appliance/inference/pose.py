@@ -39,7 +39,7 @@ def find_pose(image: Volume, network: PoseNet) -> Pose:
 
 def _views(image: Volume) -> list[np.ndarray]:
     """Upright views centred on the activity: one for a brain scan, and overlapping ones along a body."""
-    roots = image.data[0].clamp(min=0).sqrt().cpu()
+    roots = image.data[0].clamp(min=0).sqrt()
     active = lattice(roots.shape, image.affine)[roots > roots.mean() / 2]
     if not len(active):
         return []
@@ -53,7 +53,8 @@ def _views(image: Volume) -> list[np.ndarray]:
 
 def _look(image: Volume, view: np.ndarray, network: PoseNet) -> Pose | None:
     """One pass of the network, over POSE_GRID as `view` places it in the scanner."""
-    logits, mni = (each[0].cpu() for each in network(image.sample(transform(view, POSE_GRID.points))[None]))
+    seen_from = image.sample(transform(view, POSE_GRID.points))[None].to(network.unet.head.bias.device)
+    logits, mni = (each[0].cpu() for each in network(seen_from))
     inside = logits > 0
     skull_ml = float(inside.sum()) * POSE_GRID.halved.voxel_ml * abs(np.linalg.det(view))
     if skull_ml < SMALLEST_SKULL_ML:

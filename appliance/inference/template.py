@@ -46,6 +46,8 @@ class Template:
     """Fractions on FIELD_GRID, a channel for each Tissue."""
     parcels: Tensor
     """FreeSurfer labels on MNI_GRID."""
+    territories: Tensor
+    """On MNI_GRID, the nearest label of grey matter or of cerebellar white, as far as a person's own may lie."""
     centiloid_cortex: Tensor
     """The standard cortical mask on MNI_GRID."""
     whole_cerebellum: Tensor
@@ -59,11 +61,17 @@ def read_volume(path: Path) -> Volume:
     return Volume(torch.from_numpy(np.ascontiguousarray(np.moveaxis(data, -1, 0))), image.affine)
 
 
+def on_field_grid(masks: Tensor) -> Tensor:
+    """Masks on MNI_GRID, with or without a leading axis, as shares on FIELD_GRID."""
+    return Volume(masks.reshape(-1, *MNI_GRID.shape).float(), MNI_GRID.affine).regridded(FIELD_GRID).squeeze(0)
+
+
 @cache
 def load_template() -> Template:
     return Template(
         tissues=read_volume(ASSETS / "tissues.nii.gz").data,
         parcels=read_volume(ASSETS / "parcels.nii.gz").data[0].long(),
+        territories=read_volume(ASSETS / "territories.nii.gz").data[0].long(),
         centiloid_cortex=read_volume(ASSETS / "voi_ctx_2mm.nii.gz").data[0] > 0,
         whole_cerebellum=read_volume(ASSETS / "voi_WhlCbl_2mm.nii.gz").data[0] > 0,
     )

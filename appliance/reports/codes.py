@@ -17,6 +17,8 @@ CENTILOID_UNIT = Code("{Centiloid}", "UCUM", "CL")
 
 CENTILOID = Code("CENTILOID", PRIVATE_SCHEME, "Centiloid")
 CENTILOID_SUVR = Code("SUVR-CL", PRIVATE_SCHEME, "Standard SUVR over whole cerebellum")
+INTERVAL_LOW = Code("CL-LOW", PRIVATE_SCHEME, "Lower limit of the 95% interval")
+INTERVAL_HIGH = Code("CL-HIGH", PRIVATE_SCHEME, "Upper limit of the 95% interval")
 REGIONAL_SUVR = Code("SUVR-CG", PRIVATE_SCHEME, "Regional SUVR over cerebellar grey")
 STATUS = Code("STATUS", PRIVATE_SCHEME, "Amyloid status")
 OUTCOME = Code("OUTCOME", PRIVATE_SCHEME, "Outcome of the analysis")

@@ -112,4 +112,4 @@ def finish_jobs(store: Store, config: Config, now: float) -> None:
     for job in rendered - {job for title in titles for job in store.deliveries.pending(title)}:
         refusers = ", ".join(sorted(titles - store.deliveries.stored_by(job)))
         state = store.jobs.advance(job, now, give_up=f"{refusers} refused every object" if refusers else None)
-        log.log(logging.INFO if state is State.DELIVERED else logging.ERROR, "Job %d: %s", job, state)
+        log.log(logging.INFO if state is State.DELIVERED else logging.WARNING, "Job %d: %s", job, state)

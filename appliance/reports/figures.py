@@ -7,13 +7,13 @@ from enum import IntEnum
 import numpy as np
 from PIL import Image
 
-from appliance.regions import CEREBELLAR_GREY, COMPOSITES
+from appliance.regions import CEREBELLAR_GREY, REPORTED
 from appliance.result import Result
 
 ZOOM = 4
 CORTEX_COLOUR, CEREBELLUM_COLOUR = "#ffb000", CEREBELLAR_GREY.colour
 # The global composite is the union of others, so it has no outline of its own.
-OUTLINED = (*COMPOSITES[1:], CEREBELLAR_GREY)
+OUTLINED = (*REPORTED[1:], CEREBELLAR_GREY)
 
 
 class Plane(IntEnum):
@@ -65,7 +65,7 @@ def centiloid_overlay(result: Result) -> Overlay:
 
 def regions_overlay(result: Result) -> Overlay:
     arrays = result.arrays
-    masks = [(np.isin(arrays["parcels"], region.left + region.right), region.colour) for region in OUTLINED]
+    masks = [(np.isin(arrays["parcels"], region.both), region.colour) for region in OUTLINED]
     return Overlay(arrays["anatomical"], arrays["affine"], masks, _white(result))
 
 

@@ -7,13 +7,13 @@ from PIL import Image
 from appliance.regions import REGIONS
 from appliance.reports.figures import Overlay, Plane
 from appliance.reports.sheet import BOLD, INK, LEFT, MUTED, REGULAR, RIGHT, WIDTH, Sheet
-from appliance.result import NEGATIVE_BELOW_CL, POSITIVE_ABOVE_CL, RegionalSuvr
+from appliance.result import NEGATIVE_BELOW_CL, POSITIVE_ABOVE_CL, Interval, RegionalSuvr
 
 SCALE_CL = (-25, 175)
-ROW = 17
+ROW = 15.5
 
 
-def centiloid_scale(sheet: Sheet, x: float, y: float, width: float, centiloid: float) -> None:
+def centiloid_scale(sheet: Sheet, x: float, y: float, width: float, centiloid: float, interval: Interval) -> None:
     """The three bands differ in shade and are named, so the scale also reads on a grey monitor."""
     low, high = SCALE_CL
 
@@ -32,7 +32,8 @@ def centiloid_scale(sheet: Sheet, x: float, y: float, width: float, centiloid: f
         sheet.box(at(tick) - 0.3, y + 15, 0.6, 3, MUTED)
         sheet.text(at(tick), y + 27, str(tick), 8, colour=MUTED, anchor=0.5)
     marker = "◀" if centiloid < low else "▶" if centiloid > high else "▼"
-    sheet.text(at(centiloid), y - 2, marker, 14, anchor=0.5)
+    sheet.box(at(interval.low), y - 4, at(interval.high) - at(interval.low), 2, INK)
+    sheet.text(at(centiloid), y - 4, marker, 14, anchor=0.5)
 
 
 def regional_table(sheet: Sheet, y: float, rows: Sequence[RegionalSuvr]) -> float:
@@ -42,13 +43,13 @@ def regional_table(sheet: Sheet, y: float, rows: Sequence[RegionalSuvr]) -> floa
     for side, x in columns.items():
         sheet.text(x, y, side.capitalize(), font=BOLD, anchor=1)
     for row in rows:
-        sheet.rule(y + 5)
+        sheet.rule(y + 4)
         y += ROW
         font = BOLD if row.region == "global" else REGULAR
         sheet.text(LEFT, y, REGIONS[row.region].label, font=font)
         for side, x in columns.items():
             sheet.text(x, y, f"{getattr(row, side):.2f}", font=font, anchor=1)
-    sheet.rule(y + 5)
+    sheet.rule(y + 4)
     return y + ROW
 
 
@@ -68,6 +69,8 @@ def slice_row(sheet: Sheet, y: float, overlay: Overlay, cuts: Sequence[tuple[Pla
         if plane is Plane.SAGITTAL:
             position += " (left)" if position_mm < 0 else " (right)"
         sheet.text(x + width / 2, y + height - 3, position, 7, colour="#ffffff", anchor=0.5)
+        if x > LEFT:
+            sheet.box(x - 0.4, y, 0.8, height, MUTED)
         x += width
     return y + height
 

@@ -19,9 +19,7 @@ def render_pdf(result: Result, supersedes: bool = False, input_name: str = "") -
     pages = [_result_page, _regions_page] if result.suvr else [_notice_page]
     for number, page in enumerate(pages, start=1):
         y = _heading(sheet, result, input_name)
-        if supersedes:
-            y = sheet.paragraph(LEFT, y + 6, wording.SUPERSEDES) - 4
-        page(sheet, y, result)
+        page(sheet, y, result, wording.notes(result, supersedes))
         _footer(sheet, result, f"Page {number} of {len(pages)}")
         sheet.end_page()
     return sheet.finish()
@@ -81,41 +79,47 @@ def _footer(sheet: Sheet, result: Result, page: str) -> None:
     sheet.text(RIGHT, y + 25, page, 8, colour=MUTED, anchor=1)
 
 
-def _notice_page(sheet: Sheet, y: float, result: Result) -> None:
+def _notice_page(sheet: Sheet, y: float, result: Result, notes: list[str]) -> None:
     sheet.box(LEFT, y, WIDTH, 46, PANEL)
     sheet.text(LEFT + INSET, y + 30, wording.headline(result), 20, font=BOLD)
     y = sheet.paragraph(LEFT, y + 74, result.reason or "", 13)
-    sheet.paragraph(LEFT, y + 10, "This notice says nothing about the patient's amyloid status.", colour=MUTED)
+    sheet.paragraph(
+        LEFT, y + 10, " ".join([*notes, "This notice says nothing about the patient's amyloid status."]), colour=MUTED
+    )
 
 
-def _result_page(sheet: Sheet, y: float, result: Result) -> None:
+def _result_page(sheet: Sheet, y: float, result: Result, notes: list[str]) -> None:
     x, width = LEFT + INSET, WIDTH - 2 * INSET
     sheet.box(LEFT, y, WIDTH, 122, PANEL)
     suvr = f"Standard SUVR {result.suvr:.3f}, over the whole cerebellum"
-    if result.centiloid is None:
+    if result.centiloid is None or result.centiloid_interval is None:
         sheet.text(x, y + 28, wording.headline(result), 17, font=BOLD)
         sheet.text(x, y + 46, suvr)
         sheet.paragraph(x, y + 70, result.reason or "", 10.5, width=width)
     else:
         sheet.text(x, y + 48, f"{result.centiloid:.1f} CL", 34, font=BOLD, width=175)
-        sheet.text(x + 190, y + 32, wording.headline(result), 14, font=BOLD, width=width - 190)
-        sheet.text(x + 190, y + 48, suvr)
-        panels.centiloid_scale(sheet, x, y + 82, width, result.centiloid)
+        sheet.text(x + 190, y + 26, wording.headline(result), 14, font=BOLD, width=width - 190)
+        sheet.text(x + 190, y + 42, wording.interval(result) or "", width=width - 190)
+        sheet.text(x + 190, y + 56, suvr)
+        panels.centiloid_scale(sheet, x, y + 82, width, result.centiloid, result.centiloid_interval)
 
-    y = panels.regional_table(sheet, y + 146, result.regions)
+    y += 137
+    for note in notes:
+        y = sheet.paragraph(LEFT, y, note, 9)
+    y = panels.regional_table(sheet, y + 9, result.regions)
     note = "Cerebellar grey gives higher SUVRs than the whole cerebellum: cut-offs for that one do not apply here."
     sheet.text(LEFT, y, note, 8, colour=MUTED)
 
     sheet.text(LEFT, y + 25, "Check the alignment: the Centiloid masks on this scan", 11, font=BOLD)
     overlay = figures.centiloid_overlay(result)
-    y = panels.slice_row(sheet, y + 33, overlay, [(Plane.AXIAL, z) for z in (-34, -8, 14, 34)])
-    cuts = [(Plane.SAGITTAL, -6), (Plane.CORONAL, -58), (Plane.CORONAL, 30), (Plane.SAGITTAL, 6)]
+    y = panels.slice_row(sheet, y + 33, overlay, [(Plane.AXIAL, z) for z in (-34, -8, 10, 26, 42)])
+    cuts = [(Plane.SAGITTAL, -6), *((Plane.CORONAL, each) for each in (-58, -16, 30)), (Plane.SAGITTAL, 6)]
     y = panels.slice_row(sheet, y, overlay, cuts)
     entries = [("Standard cortex", figures.CORTEX_COLOUR), ("Whole cerebellum", figures.CEREBELLUM_COLOUR)]
     panels.legend(sheet, y + 15, overlay, entries)
 
 
-def _regions_page(sheet: Sheet, y: float, result: Result) -> None:
+def _regions_page(sheet: Sheet, y: float, result: Result, notes: list[str]) -> None:
     sheet.text(LEFT, y + 14, "The regions on this scan", 11, font=BOLD)
     overlay = figures.regions_overlay(result)
     y = panels.slice_row(sheet, y + 22, overlay, [(Plane.AXIAL, z) for z in (-34, -20, -6, 8)])
@@ -133,8 +137,8 @@ def _regions_page(sheet: Sheet, y: float, result: Result) -> None:
     if equation := wording.equation(result):
         method.append(
             f"The standard SUVR uses the masks of Klunk 2015. {equation}. Below {NEGATIVE_BELOW_CL} CL is the negative "
-            f"range and above {POSITIVE_ABOVE_CL} CL the positive (Collij 2024). One measurement is uncertain by about "
-            "3 CL at 0 and 9 CL at 100, before this software's own error. A mean can miss focal uptake."
+            f"range and above {POSITIVE_ABOVE_CL} CL the positive (Collij 2024). The interval joins the published "
+            "uncertainty of one measurement, this software's error on a few real scans, and this scan's alignment."
         )
     y += 27
     for paragraph in method:

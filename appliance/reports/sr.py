@@ -50,6 +50,9 @@ def _summary(result: Result, source: Source, supersedes: bool) -> Group:
     if result.centiloid is not None and result.amyloid_status:
         measurements.append(sr.Measurement(codes.CENTILOID, result.centiloid, codes.CENTILOID_UNIT))
         evaluations.append(sr.QualitativeEvaluation(codes.STATUS, codes.STATUSES[result.amyloid_status]))
+    if interval := result.centiloid_interval:
+        for name, limit in ((codes.INTERVAL_LOW, interval.low), (codes.INTERVAL_HIGH, interval.high)):
+            measurements.append(sr.Measurement(name, limit, codes.CENTILOID_UNIT))
     if result.suvr is not None:
         measurements.append(_suvr(codes.CENTILOID_SUVR, result.suvr, codes.CEREBELLUM))
     parameters = [f"Model {result.model_version}" if result.model_version else None, wording.equation(result)]
@@ -65,7 +68,8 @@ def _summary(result: Result, source: Source, supersedes: bool) -> Group:
         (codes.TRACER, wording.tracer(result)),
         (codes.UPTAKE, wording.uptake(result)),
         (codes.COMMENT, wording.SIMULATED if source.simulated else None),
-        (codes.COMMENT, wording.SUPERSEDES if supersedes else None),
+        (codes.COMMENT, wording.interval(result)),
+        *((codes.COMMENT, note) for note in wording.notes(result, supersedes)),
         (codes.COMMENT, wording.DISCLAIMER),
     ]
     group[0].ContentSequence.extend([sr.TextContentItem(name, text, CONTAINS) for name, text in texts if text])

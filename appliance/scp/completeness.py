@@ -19,10 +19,16 @@ def stacks(depths_mm: Sequence[float]) -> list[np.ndarray]:
     return np.split(order, np.flatnonzero(np.diff(np.take(depths_mm, order)) > SAME_POSITION_MM) + 1)
 
 
+def shortfall(count: int, declared: int | None) -> str | None:
+    if declared and count < declared:
+        return f"The series is incomplete: it has {count} of its {declared} images. {RESEND}"
+    return None
+
+
 def flaw(depths_mm: Sequence[float | None], declared: int | None) -> str | None:
     """Why these slices are not a whole series, or None if they are."""
-    if declared and len(depths_mm) < declared:
-        return f"The series is incomplete: it has {len(depths_mm)} of its {declared} images. {RESEND}"
+    if reason := shortfall(len(depths_mm), declared):
+        return reason
     known = [depth for depth in depths_mm if depth is not None]
     if len(known) < len(depths_mm):
         return "Some images have no position or orientation. Send the scanner's original reconstruction."
@@ -42,7 +48,8 @@ def flaw(depths_mm: Sequence[float | None], declared: int | None) -> str | None:
 def wait_s(instances: Sequence[Instance], settings: Listener) -> float:
     """How long after its last instance a job starts. One that is still incomplete by then gets a notice."""
     declared = max(instance.declared or 0 for instance in instances)
-    if flaw([instance.depth_mm for instance in instances], declared):
+    depths_mm = [instance.depth_mm for instance in instances]
+    if shortfall(len(instances), declared) if instances[0].multiframe else flaw(depths_mm, declared):
         return settings.incomplete_s
     # Halfway through a corrected resend, old and new slices together look like a whole series.
     origins = {instance.origin for instance in instances}

@@ -1,20 +1,21 @@
-"""A classic PET series, one slice a file, as time frames of one volume."""
+"""A DICOM PET series, as time frames of one volume."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, dcmread, uid
-from pydicom.pixels import pixel_array
+from pydicom import Dataset, uid
 
 from appliance.scan import Refused, Source, Withheld
-from appliance.scp import headers
-from appliance.scp.completeness import RESEND, flaw, stacks
+from appliance.scp import headers, limits
+from appliance.scp.completeness import RESEND, flaw, shortfall, stacks
 from appliance.scp.headers import number, numbers, text, values
-from appliance.scp.series import Frame, Frames, check_size, decay_factor
-from appliance.scp.times import acquired_at, injected_at
+from appliance.scp.multiframe import shared_header
+from appliance.scp.planes import Plane, decode, planes_of, read_instance
+from appliance.scp.series import Frame, Frames, decay_factor
+from appliance.scp.times import acquired_at, dated, injected_at
 from appliance.scp.tracer import Mentions, dicom_mentions, drug_of
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -34,20 +35,20 @@ class DicomSeries:
         self._files = files
 
     @cached_property
-    def _slices(self) -> list[Dataset]:
-        slices = []
-        for file in self._files:
-            try:
-                slices.append(dcmread(file, defer_size=4096))
-            except OSError:
-                raise
-            except Exception as error:  # pydicom raises many kinds on damaged input.
-                raise Withheld(f"A file of the series is damaged and cannot be read. {RESEND}") from error
-        return sorted(slices, key=lambda each: (number(each, "InstanceNumber") or 0, each.SOPInstanceUID))
+    def _instances(self) -> list[Dataset]:
+        limits.check("images in a series", len(self._files), limits.MAX_IMAGES)
+        instances = map(read_instance, self._files)
+        return sorted(instances, key=lambda each: (number(each, "InstanceNumber") or 0, each.SOPInstanceUID))
 
-    @property
+    @cached_property
+    def _planes(self) -> list[Plane]:
+        limits.check_header(self._instances[0])
+        return [plane for instance in self._instances for plane in planes_of(instance)]
+
+    @cached_property
     def _first(self) -> Dataset:
-        return self._slices[0]
+        first = self._instances[0]
+        return first if first.SOPClassUID == headers.CLASSIC_PET else shared_header(first)
 
     @property
     def _title(self) -> str:
@@ -55,67 +56,59 @@ class DicomSeries:
         return " ".join(filter(None, ["Series", text(self._first, "SeriesNumber"), description and f'"{description}"']))
 
     def source(self) -> Source:
-        return headers.source_of(self._first, self._slices)
+        return headers.source_of(self._first, self._instances)
 
     def mentions(self) -> Mentions:
         return dicom_mentions(self._first)
 
     def check_quantitative(self) -> None:
-        self._check_classic()
         if (modality := text(self._first, "Modality")) not in ("PT", ""):
             raise Refused(f"{self._title} has the modality {modality}, not PT. Send the PET series.")
-        if "ATTN" not in values(self._first, "CorrectedImage"):
+        if not headers.is_corrected(self._first):
             state = "is not" if "CorrectedImage" in self._first else "does not say that it is"
             raise Refused(f"{self._title} {state} attenuation corrected. Send the corrected reconstruction.")
-        for each in self._slices:
+        for each in self._instances:
             if text(each, "LossyImageCompression") == "01" or each.file_meta.TransferSyntaxUID in LOSSY_SYNTAXES:
                 raise Refused(f"{self._title} has been through lossy compression. Send the original images.")
 
-    def frames(self) -> Frames:
-        self._check_classic()
-        depths = [headers.depth_mm(each) for each in self._slices]
-        if reason := flaw(depths, headers.declared_count(self._first)):
+    def frames(self, injected: datetime | time | None) -> Frames:
+        planes = self._planes
+        parts = int(number(self._first, "InConcatenationTotalNumber") or 0)
+        depths = [headers.depth_mm(each.header) for each in planes]
+        if reason := shortfall(len(self._instances), parts) or flaw(depths, headers.declared_planes(self._first)):
             raise Withheld(reason)
         self._check_alike()
-        moments = {id(each): acquired_at(each) for each in self._slices}
-        known = [moment for moment in moments.values() if moment]
-        zero = min(known) if len(known) == len(moments) else None
-        starts = {key: (moment - zero) / MINUTE for key, moment in moments.items() if zero and moment}
+        moments = {each: moment for each in planes if (moment := acquired_at(each.header))}
+        zero = min(moments.values()) if len(moments) == len(planes) else None
+        starts = {each: (moment - zero) / MINUTE for each, moment in moments.items() if zero}
 
-        positions = [[self._slices[index] for index in stack] for stack in stacks([each or 0 for each in depths])]
+        positions = [[planes[index] for index in stack] for stack in stacks([each or 0 for each in depths])]
+        shape = (len(positions), *(int(number(self._first, keyword) or 0) for keyword in ("Rows", "Columns")))
+        limits.check_volume(shape, len(positions[0]))
         for stack in positions:
-            if len(stack) > 1 and len({starts.get(id(each)) for each in stack}) < len(stack):
+            if len(stack) > 1 and len({starts.get(each) for each in stack}) < len(stack):
                 raise Withheld(f"Slice positions come twice, and no acquisition time tells them apart. {RESEND}")
-            stack.sort(key=lambda each: starts.get(id(each), 0))
-        frames = [
-            self._frame(slices, [starts.get(id(each)) for each in slices]) for slices in zip(*positions, strict=True)
-        ]
-        return Frames(frames, self._affine(positions), self._injected_min(zero))
-
-    def _check_classic(self) -> None:
-        if self._first.SOPClassUID != headers.CLASSIC_PET:
-            raise Refused(f"{self._title} is a multi-frame PET object. Send it as classic PET, one slice an image.")
+            stack.sort(key=lambda each: starts.get(each, 0))
+        frames = [self._frame(each, shape, starts) for each in zip(*positions, strict=True)]
+        moment = zero and (dated(injected, zero) if injected else injected_at(planes[0].header, zero))
+        return Frames(frames, self._affine(positions), (moment - zero) / MINUTE if zero and moment else None)
 
     def _check_alike(self) -> None:
         """A series that was edited or mixed up part-way must not be read as one."""
-        drugs = [drug_of(each) for each in self._slices]
-        for keywords, datasets in ((SHARED, self._slices), (SHARED_BY_DRUG, drugs)):
+        slices = [each.header for each in self._planes]
+        for keywords, datasets in ((SHARED, slices), (SHARED_BY_DRUG, list(map(drug_of, slices)))):
             for keyword in keywords:
                 if len({text(each, keyword) for each in datasets}) > 1:
                     raise Withheld(f"The images of the series differ in {keyword}. {RESEND}")
-        slopes = [number(each, "RescaleSlope") for each in self._slices]
-        if None in slopes and any("RescaleSlope" in each for each in self._slices):
+        slopes = [number(each, "RescaleSlope") for each in slices]
+        if None in slopes and any("RescaleSlope" in each for each in slices):
             raise Withheld(f"Some images have no usable rescale slope, so the slices' scales are unknown. {RESEND}")
 
-    def _injected_min(self, zero: datetime | None) -> float | None:
-        injected = zero and injected_at(self._first, zero)
-        return (injected - zero) / MINUTE if zero and injected else None
-
-    def _affine(self, positions: list[list[Dataset]]) -> np.ndarray:
+    def _affine(self, positions: list[list[Plane]]) -> np.ndarray:
         """PS3.3 C.7.6.2.1.1. The third axis runs through the slices' corners, which allows for a tilted gantry."""
 
         def gather(keyword: str, count: int) -> np.ndarray:
-            found = [numbers(each, keyword, count) for stack in positions for each in stack]
+            found = [numbers(each.header, keyword, count) for stack in positions for each in stack]
             if any(each is None for each in found):
                 raise Withheld(f"Some images have no usable {keyword}. Send the scanner's original reconstruction.")
             return np.array(found)
@@ -136,39 +129,22 @@ class DicomSeries:
         affine[:3] = np.column_stack([axes[0] * spacings[0, 1], axes[1] * spacings[0, 0], step, corners[0, 0]])
         return LPS_TO_RAS @ affine
 
-    def _frame(self, slices: Sequence[Dataset], starts_min: list[float | None]) -> Frame:
-        shape = (len(slices), *(int(number(self._first, keyword) or 0) for keyword in ("Rows", "Columns")))
-        check_size(shape)
-        durations = [max(number(each, "ActualFrameDuration") or 0, 0) / 60_000 for each in slices]
-        gains = [1.0] * len(slices)
-        starts = [start for start in starts_min if start is not None]
-        if not starts:
-            return Frame(None, None, partial(_decode, slices, shape, gains))
+    def _frame(self, planes: Sequence[Plane], shape: tuple[int, ...], starts_min: dict[Plane, float]) -> Frame:
+        durations = [max(number(each.header, "ActualFrameDuration") or 0, 0) / 60_000 for each in planes]
+        gains = [1.0] * len(planes)
+        if not starts_min:
+            return Frame(None, None, partial(decode, planes, shape, gains))
+        starts = [starts_min[each] for each in planes]
         # A volume from several bed positions is timed from the first one's start to the last one's end.
         span_min = max(np.add(starts, durations)) - min(starts)
-        if self._needs_decay_correction and (max(starts) > 0 or len(slices) < len(self._slices)):
+        if self._needs_decay_correction and (max(starts) > 0 or len(planes) < len(self._planes)):
             half_life_s = number(drug_of(self._first), "RadionuclideHalfLife")
             if not half_life_s or half_life_s < 0:
                 raise Withheld(f"{self._title} is not corrected for decay and has no half-life. Send a corrected one.")
             gains = [decay_factor(*timing, half_life_s) for timing in zip(starts, durations, strict=True)]
-        return Frame(min(starts), span_min if all(durations) else None, partial(_decode, slices, shape, gains))
+        return Frame(min(starts), span_min if all(durations) else None, partial(decode, planes, shape, gains))
 
     @property
     def _needs_decay_correction(self) -> bool:
         stated = text(self._first, "DecayCorrection")
         return stated == "NONE" or (not stated and "DECY" not in values(self._first, "CorrectedImage"))
-
-
-def _decode(slices: Sequence[Dataset], shape: tuple[int, ...], gains: list[float]) -> np.ndarray:
-    voxels = np.empty(shape, dtype=np.float32)
-    for plane, each, gain in zip(voxels, slices, gains, strict=True):
-        slope = number(each, "RescaleSlope")
-        try:
-            np.multiply(pixel_array(each), np.float32(gain * (1.0 if slope is None else slope)), out=plane)
-        except Exception as error:  # Each decoder has exceptions of its own.
-            raise Withheld(f"The pixels of an image are damaged or missing. {RESEND}") from error
-        if intercept := number(each, "RescaleIntercept"):
-            plane += gain * intercept
-        # Of a long dynamic series, only the frame in hand stays in memory.
-        del each.PixelData
-    return voxels.T

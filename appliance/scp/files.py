@@ -13,7 +13,7 @@ from pydicom.tag import Tag
 
 from appliance.scan import Refused
 from appliance.scp.dicom import DicomSeries
-from appliance.scp.headers import is_pet_slice
+from appliance.scp.headers import is_pet_image
 from appliance.scp.nifti import SUFFIX, NiftiSeries
 from appliance.scp.series import Series
 
@@ -37,6 +37,8 @@ def find_series(path: Path) -> list[Found]:
     """A NIfTI file, or each DICOM PET series under a path. Raises Refused if there is none."""
     if path.is_file() and SUFFIX.search(path.name):
         return [Found(path)]
+    if path.is_file() and path.name.upper() == "DICOMDIR":
+        path = path.parent
     by_series: dict[str, list[tuple[str, Path]]] = defaultdict(list)
     for file in _walk(path):
         if header := _pet_header(file):
@@ -79,7 +81,7 @@ def _pet_header(file: Path) -> Dataset | None:
     try:
         with file.open("rb") as stream:
             header = read_partial(stream, stop_when=lambda tag, *_: int(tag) > LAST_TAG_NEEDED)
-        return header if is_pet_slice(header) and header.SeriesInstanceUID and header.SOPInstanceUID else None
+        return header if is_pet_image(header) and header.SeriesInstanceUID and header.SOPInstanceUID else None
     except Exception:  # pydicom raises many kinds on damaged input.
         return None
 

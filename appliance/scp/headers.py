@@ -1,5 +1,6 @@
 """Reading the few things that intake needs from one DICOM header."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -51,18 +52,23 @@ def number(header: Dataset, keyword: str) -> float | None:
     return None if found is None else float(found[0])
 
 
-def is_pet_slice(header: Dataset) -> bool:
+def is_pet_image(header: Dataset) -> bool:
     """False for the rest of a study: CT, screen captures, reports, and MIPs stored as PET."""
     kinds = {*values(header, "SeriesType"), *values(header, "ImageType")}
-    return header.get("SOPClassUID") in PET_CLASSES and not kinds & {"REPROJECTION", "MIP", "LOCALIZER"}
+    return header.get("SOPClassUID") in PET_CLASSES and not kinds & {"REPROJECTION", "MIP", "MAX_IP", "LOCALIZER"}
 
 
-def declared_count(header: Dataset) -> int | None:
-    """How many instances the series has, by PS3.3 C.8.9.1. Static series often hold a stray NumberOfTimeSlices."""
+def is_corrected(header: Dataset) -> bool:
+    """For attenuation."""
+    return "ATTN" in values(header, "CorrectedImage")
+
+
+def declared_planes(header: Dataset) -> int | None:
+    """How many planes the series has, by PS3.3 C.8.9.1. Static series often hold a stray NumberOfTimeSlices."""
     factors = {"DYNAMIC": ["NumberOfTimeSlices"], "GATED": ["NumberOfRRIntervals", "NumberOfTimeSlots"]}
     kind = text(header, "SeriesType").split("\\")[0]
     counts = [number(header, keyword) or 0 for keyword in ("NumberOfSlices", *factors.get(kind, []))]
-    return int(np.prod(counts)) or None
+    return int(math.prod(counts)) or None
 
 
 def depth_mm(header: Dataset) -> float | None:

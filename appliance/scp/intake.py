@@ -4,42 +4,45 @@ from typing import Any
 
 import numpy as np
 
-from appliance.scan import NoNumber, Outcome, Refused, Scan, Timing
+from appliance.scan import Given, NoNumber, Outcome, Refused, Scan, Timing
+from appliance.scp.averaging import average
 from appliance.scp.series import Series
-from appliance.scp.tracer import identify
-from appliance.scp.window import average, choose_frames, limitation
-from appliance.tracers import Tracer
+from appliance.scp.tracer import TracerFault, identify
+from appliance.scp.window import choose_frames, limitation
+
+NOTHING_GIVEN = Given()
 
 
-def read_scan(series: Series, stated: Tracer | None = None, uptake_min: float | None = None) -> Scan:
-    """The caller's tracer and uptake time only fill blanks. A series that can get no number has no image."""
-    known: dict[str, Any] = {}
+def read_scan(series: Series, given: Given = NOTHING_GIVEN) -> Scan:
+    """A series that can get no number has no image."""
+    known: dict[str, Any] = {"amendment": given.amendment}
     try:
         known["source"] = series.source()
-        tracer = identify(series.mentions(), stated)
+        tracer, known["tracer_basis"] = identify(series.mentions(), given)
         known["tracer"] = tracer.name
         series.check_quantitative()
-        frames = series.frames()
-        on_trust = not series.describes_itself and uptake_min is None
-        timing = Timing(basis="assumed") if on_trust else choose_frames(frames, tracer, uptake_min)
-        voxels = average([frames.frames[number - 1] for number in timing.frames])
+        frames = series.frames(given.amendment.injected if given.amendment else None)
+        on_trust = not series.describes_itself and given.uptake_min is None
+        timing = Timing(basis="assumed") if on_trust else choose_frames(frames, tracer, given)
+        voxels, movement_mm = average(frames.numbered(timing.frames), frames.affine, realign=True)
     except NoNumber as objection:
-        return Scan(outcome=objection.outcome, reason=str(objection), **known)
+        fault = objection.kind if isinstance(objection, TracerFault) else None
+        return Scan(outcome=objection.outcome, reason=str(objection), tracer_fault=fault, **known)
     reason = limitation(timing, tracer)
     return Scan(
         outcome=Outcome.LIMITED if reason else Outcome.REPORTED,
         reason=reason,
-        timing=timing,
+        timing=timing.model_copy(update={"movement_mm": movement_mm}),
         arrays={"voxels": voxels, "affine": frames.affine},
         **known,
     )
 
 
 def read_volume(series: Series) -> tuple[np.ndarray, np.ndarray]:
-    """The voxels and affine that would be analysed. With no window to choose by, all frames are averaged."""
-    frames = series.frames()
+    """The voxels and affine that would be analysed. With no window, all frames are averaged as they lie."""
+    frames = series.frames(None)
     try:
-        timing = choose_frames(frames, identify(series.mentions(), None), None)
+        timing = choose_frames(frames, identify(series.mentions(), NOTHING_GIVEN)[0], NOTHING_GIVEN)
     except Refused:
-        return average(frames.frames), frames.affine
-    return average([frames.frames[number - 1] for number in timing.frames]), frames.affine
+        return average(frames.frames, frames.affine, realign=False)[0], frames.affine
+    return average(frames.numbered(timing.frames), frames.affine, realign=True)[0], frames.affine

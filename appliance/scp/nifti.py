@@ -13,7 +13,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_pascal
 
 from appliance.scan import Refused, Withheld
-from appliance.scp.series import Frame, Frames, check_size
+from appliance.scp import limits
+from appliance.scp.series import Frame, Frames
 from appliance.scp.tracer import Mentions, named_in
 from appliance.tracers import Substance
 
@@ -65,17 +66,17 @@ class NiftiSeries:
         if self._sidecar.attenuation_correction.lower() in ("none", "no", "nac"):
             raise Refused("The sidecar says that the image is not attenuation corrected. Use the corrected one.")
 
-    def frames(self) -> Frames:
+    def frames(self, injected: object) -> Frames:
         try:
-            image = nib.load(self._given) if isinstance(self._given, Path) else self._given
+            image = nib.load(self._given, keep_file_open=True) if isinstance(self._given, Path) else self._given
         except UNREADABLE as error:
             raise Refused(f"The file cannot be read as NIfTI: {error}") from error
         assert isinstance(image, SpatialImage)
         if image.ndim not in (3, 4) or min(image.shape[:3]) < 2 or image.get_data_dtype().kind not in "iuf":
             raise Refused(f"The image holds {image.shape} of {image.get_data_dtype()}, which is not a PET volume.")
-        check_size(image.shape[:3])
-
         count, sidecar = (*image.shape, 1)[3], self._sidecar
+        limits.check_volume(image.shape[:3], count)
+
         if len(sidecar.frame_times_start) == len(sidecar.frame_duration) == count:
             times = sorted(zip(sidecar.frame_times_start, sidecar.frame_duration, range(count), strict=True))
             frames = [Frame(start / 60, length / 60, partial(_read, image, index)) for start, length, index in times]
@@ -88,8 +89,8 @@ class NiftiSeries:
             )
         if count > 1 and not sidecar.image_decay_corrected:
             raise Refused("The sidecar says that the frames are not corrected for decay. Use corrected ones.")
-        injected = sidecar.injection_start
-        return Frames(frames, _affine_mm(image), None if injected is None else injected / 60)
+        injected_s = sidecar.injection_start
+        return Frames(frames, _affine_mm(image), None if injected_s is None else injected_s / 60)
 
 
 def _affine_mm(image: SpatialImage) -> np.ndarray:

@@ -1,12 +1,10 @@
 """Takes received instances into the store, and starts each job when its series is complete."""
 
 import logging
-from io import BytesIO
-
-from pydicom import dcmread
 
 from appliance.config import Listener
-from appliance.scp import headers
+from appliance.scp import limits
+from appliance.scp.arrival import Unreadable, parse
 from appliance.scp.completeness import wait_s
 from appliance.store import Store
 from appliance.store.instances import Instance
@@ -15,36 +13,32 @@ from appliance.store.jobs import State
 log = logging.getLogger(__name__)
 
 
-class Unreadable(Exception):
-    """The instance cannot be filed, so its sender must keep it."""
-
-
 class Reception:
     def __init__(self, store: Store, settings: Listener) -> None:
         self._store, self._settings = store, settings
 
-    def take(self, file: bytes, now: float) -> None:
-        """Store one DICOM file if it is a PET slice. When this returns, the file and its record are synced."""
-        try:
-            header = dcmread(BytesIO(file), stop_before_pixels=True)
-            if not headers.is_pet_slice(header):
-                return
-            source = headers.source_of(header, [header])
-            depth_mm, declared = headers.depth_mm(header), headers.declared_count(header)
-            # The preamble, "DICM" and the group's length take 144 bytes (PS3.10 7.1).
-            meta_length = 144 + header.file_meta.FileMetaInformationGroupLength
-        except Exception as error:  # pydicom raises many kinds on damaged input.
-            raise Unreadable("The header cannot be parsed") from error
-        [reference] = source.instances
-        if not (reference.sop_instance_uid and reference.series_uid and source.header.get("StudyInstanceUID")):
-            raise Unreadable("The study, series or instance UID is missing")
+    def take(self, file: bytes, now: float, site_tracer: str | None = None, only_whole: bool = False) -> bool:
+        """Store one DICOM file if it is a PET image, and say so. By then, the file and its record are synced.
 
-        store = self._store
-        digest = store.spool.add_instance(file[:meta_length], file[meta_length:])
+        Raises Unreadable, or TooLarge. With `only_whole`, a file that is cut short counts as unreadable.
+        """
+        arrival = parse(file)
+        if arrival is None:
+            return False
+        if only_whole and not arrival.whole:
+            raise Unreadable("The file is cut short")
+        store, view = self._store, memoryview(file)
+        digest = store.spool.add_instance(view[: arrival.meta_length], view[arrival.meta_length :])
+        uid = arrival.source.instances[0].sop_instance_uid
+        instance = Instance(uid, digest, arrival.depth_mm, arrival.declared, arrival.multiframe, site_tracer)
         with store.ledger.transaction():
-            job = store.instances.add(source, Instance(reference.sop_instance_uid, digest, depth_mm, declared), now)
-            if job is not None and store.instances.count(job) == declared:
-                self._start_if_due(job, now, now)
+            job = store.instances.add(arrival.source, instance, arrival.corrected, now)
+            if job is not None:
+                count = store.instances.count(job)
+                limits.check("images in a series", count, limits.MAX_IMAGES)
+                if count == arrival.declared:
+                    self._start_if_due(job, now, now)
+        return True
 
     def start_overdue(self, now: float) -> None:
         """Start the jobs whose series has been quiet for long enough."""
@@ -56,7 +50,15 @@ class Reception:
                         self._start_if_due(job, last_at, now)
 
     def _start_if_due(self, job: int, last_at: float, now: float) -> None:
-        instances = self._store.instances.of(job)
-        if now - last_at >= wait_s(instances, self._settings):
-            self._store.jobs.advance(job, now)
-            log.info("Job %d: received, %d instances", job, len(instances))
+        jobs, instances = self._store.jobs, self._store.instances.of(job)
+        if now - last_at < wait_s(instances, self._settings):
+            return
+        if not jobs.is_corrected(job) and not jobs.supersedes(job):
+            if jobs.study_has_corrected(job):
+                jobs.drop(job, now, "it is not attenuation corrected, and its study has a series that is")
+                return
+            # The corrected reconstruction often follows minutes later.
+            if now - last_at < self._settings.incomplete_s:
+                return
+        jobs.advance(job, now)
+        log.info("Job %d: received, %d instances", job, len(instances))

@@ -1,15 +1,14 @@
 """What intake asks of a PET series, whatever its file format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime, time
 from typing import Protocol
 
 import numpy as np
 
-from appliance.scan import Refused, Source
+from appliance.scan import Source
 from appliance.scp.tracer import Mentions
-
-MAX_VOXELS = 512 * 512 * 1024
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,9 @@ class Frames:
     injected_min: float | None
     """The injection, on the frames' clock."""
 
+    def numbered(self, numbers: Iterable[int]) -> list[Frame]:
+        return [self.frames[number - 1] for number in numbers]
+
 
 class Series(Protocol):
     """Any of the methods may raise NoNumber."""
@@ -45,15 +47,9 @@ class Series(Protocol):
 
     def check_quantitative(self) -> None: ...
 
-    def frames(self) -> Frames: ...
-
-
-def check_size(shape: tuple[int, ...]) -> None:
-    if np.prod(shape, dtype=float) > MAX_VOXELS:
-        raise Refused(
-            f"A volume of {' x '.join(map(str, shape))} voxels is past the limit of {MAX_VOXELS:,}. "
-            "Reconstruct the head alone."
-        )
+    def frames(self, injected: datetime | time | None) -> Frames:
+        """`injected` overrules the header's injection time."""
+        ...
 
 
 def decay_factor(start_min: float, duration_min: float, half_life_s: float) -> float:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from appliance.config import Config
+from appliance.scan import Given
 from appliance.scp.dicom import DicomSeries
+from appliance.scp.hot_folder import Watcher
 from appliance.scp.intake import read_scan
 from appliance.scp.listener import start_listener
 from appliance.scp.reception import Reception
@@ -28,17 +30,29 @@ def serve(config: Config, store: Store) -> NoReturn:
         time.sleep(SWEEP_S)
 
     def convert(job: int) -> None:
-        worker.call(job, [instance.digest for instance in store.instances.of(job)])
-        store.jobs.advance(job, time.time())
+        instances = store.instances.of(job)
+        site_tracers = frozenset(each.site_tracer for each in instances if each.site_tracer)
+        given = Given(site_tracers=site_tracers, amendment=store.jobs.amendment(job))
+        fault = worker.call(job, [each.digest for each in instances], given)
+        if fault == "not_amyloid" and not config.listener.other_tracer_notices and not store.jobs.supersedes(job):
+            store.jobs.drop(job, time.time(), "its tracer is not an amyloid tracer")
+        else:
+            store.jobs.advance(job, time.time(), hold="the tracer is unclear" if fault == "unclear" else None)
 
     in_background(sweep)
+    if config.hot_folder:
+        watcher = Watcher(config.hot_folder, reception)
+        watcher.listen()
+        in_background(watcher.turn)
     Step(store, State.RECEIVED, worker, convert).run()
 
 
-def _converter(config: Config) -> Callable[[int, list[str]], None]:
+def _converter(config: Config) -> Callable[[int, list[str], Given], str | None]:
     spool = Spool(config.storage.directory)
 
-    def convert(job: int, digests: list[str]) -> None:
-        spool.save(job, read_scan(DicomSeries([spool.instance(digest) for digest in digests])))
+    def convert(job: int, digests: list[str], given: Given) -> str | None:
+        scan = read_scan(DicomSeries([spool.instance(digest) for digest in digests]), given)
+        spool.save(job, scan)
+        return scan.tracer_fault
 
     return convert

@@ -3,7 +3,7 @@
 FrameReferenceTime and SeriesTime mean different things to different vendors, so neither is used.
 """
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from pydicom import Dataset
 from pydicom.valuerep import DA, DT, TM
@@ -18,10 +18,18 @@ SAME_MOMENT = timedelta(minutes=2)
 def acquired_at(header: Dataset) -> datetime | None:
     day = text(header, "AcquisitionDate") or text(header, "SeriesDate") or text(header, "StudyDate")
     try:
-        time = TM(text(header, "AcquisitionTime"))
-        return datetime.combine(DA(day) or date(2000, 1, 1), time) if time else None
+        clock = TM(text(header, "AcquisitionTime"))
+        return datetime.combine(DA(day) or date(2000, 1, 1), clock) if clock else None
     except ValueError:
         return None
+
+
+def dated(moment: datetime | time, acquired: datetime) -> datetime:
+    """A time with no date gets the day that puts it nearest to the scan, which may be across midnight."""
+    if isinstance(moment, datetime):
+        return moment
+    same_day = datetime.combine(acquired.date(), moment)
+    return same_day + DAY * round((acquired - same_day) / DAY)
 
 
 def injected_at(header: Dataset, acquired: datetime) -> datetime | None:
@@ -36,10 +44,8 @@ def injected_at(header: Dataset, acquired: datetime) -> datetime | None:
             if moment.tzinfo and (zone := text(header, "TimezoneOffsetFromUTC")):
                 moment = moment.astimezone(UTC).astimezone(datetime.strptime(zone, "%z").tzinfo)
             moments.append(datetime.combine(moment.date(), moment.time()))
-        if time := TM(text(drug, "RadiopharmaceuticalStartTime")):
-            # With no date, take the day that puts it nearest to the scan, which may be across midnight.
-            same_day = datetime.combine(acquired.date(), time)
-            moments.append(same_day + DAY * round((acquired - same_day) / DAY))
+        if clock := TM(text(drug, "RadiopharmaceuticalStartTime")):
+            moments.append(dated(clock, acquired))
     except ValueError:
         return None
     return moments[0] if moments and max(moments) - min(moments) <= SAME_MOMENT else None

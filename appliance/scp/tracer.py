@@ -1,18 +1,25 @@
 """Which tracer a series was made with. It is never guessed."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pydicom import Dataset
 
-from appliance.scan import Refused
+from appliance.scan import Given, Refused, TracerBasis
 from appliance.scp.headers import number, text
-from appliance.tracers import SUBSTANCES, Isotope, Substance, Tracer
+from appliance.tracers import SUBSTANCES, TRACERS, Isotope, Substance, Tracer
 
 SNOMED_RT = ("SRT", "SNM3", "99SDM")
 STANDARD_SCHEMES = ("SCT", "SRT", "DCM")
 ISOTOPE_CODES = {"77004003": Isotope.F18, "C-111A1": Isotope.F18, "40565003": Isotope.C11, "C-105A1": Isotope.C11}
 HALF_LIFE_TOLERANCE = 0.03
-CORRECT_IT = "If the header is wrong, correct the tracer on the scanner and send the series again."
+CORRECT_IT = "Correct the tracer on the scanner and send the series again, or have the job amended."
+
+
+class TracerFault(Refused):
+    def __init__(self, kind: Literal["unclear", "not_amyloid"], reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -55,25 +62,36 @@ def _coded(item: Dataset) -> set[Substance]:
     return found
 
 
-def identify(mentions: Mentions, stated: Tracer | None) -> Tracer:
-    """The amyloid tracer that the header names or, where it names none, that the caller has stated."""
-    named = " and ".join(sorted(substance.label for substance in mentions.substances))
+def identify(mentions: Mentions, given: Given) -> tuple[Tracer, TracerBasis]:
+    """The amyloid tracer that the header names or, where it names none, the one that is given."""
+    if given.amendment and given.amendment.tracer:
+        return TRACERS[given.amendment.tracer], "amended"
+    basis: TracerBasis = "caller" if given.tracer else "site"
+    stated: set[Substance] = {TRACERS[name] for name in ([given.tracer] if given.tracer else given.site_tracers)}
+    named, expected = (" and ".join(sorted(each.label for each in group)) for group in (mentions.substances, stated))
     if len(mentions.substances) > 1:
-        raise Refused(f"The header contradicts itself: it names {named} as the tracer. {CORRECT_IT}")
-    tracer = next(iter(mentions.substances), stated)
-    if tracer is None:
-        raise Refused(
-            "The tracer is unknown: the header names none of the amyloid tracers. "
-            "Enter the tracer on the scanner and send the series again, or state it with --tracer."
+        raise TracerFault("unclear", f"The header contradicts itself: it names {named} as the tracer. {CORRECT_IT}")
+    if len(stated) > 1:
+        raise TracerFault("unclear", f"Parts of the series were sent as {expected}. Send all of it as one tracer.")
+    if not (named or expected):
+        raise TracerFault(
+            "unclear",
+            "The tracer is unknown: the header names none of the amyloid tracers. Enter the tracer on the scanner "
+            "and send the series again, or have it supplied with --tracer or `jobs amend`.",
         )
+    [tracer] = mentions.substances or stated
     if not isinstance(tracer, Tracer):
-        raise Refused(f"The header names {named}, which is not an amyloid tracer. {CORRECT_IT}")
-    if stated not in (None, tracer):
-        raise Refused(f"The header names {named} as the tracer, which contradicts the one that was stated.")
+        reason = f"The header names {named}, which is not an amyloid tracer"
+        reason += f", yet the series was sent as {expected}. " if stated else ". If that is wrong: "
+        raise TracerFault("unclear" if stated else "not_amyloid", reason + CORRECT_IT)
+    if stated - {tracer}:
+        whose = "the one that was stated" if given.tracer else "this site's rule"
+        raise TracerFault("unclear", f"The header names {named}, which contradicts {whose}: {expected}. {CORRECT_IT}")
     for half_life_s in mentions.half_lives_s:
         if abs(half_life_s / tracer.isotope.value - 1) > HALF_LIFE_TOLERANCE:
-            raise Refused(
+            raise TracerFault(
+                "unclear",
                 f"The tracer {tracer.label} has the isotope {tracer.isotope.name}, but the header's isotope has "
-                f"a half-life of {half_life_s / 60:.0f} min. {CORRECT_IT}"
+                f"a half-life of {half_life_s / 60:.0f} min. {CORRECT_IT}",
             )
-    return tracer
+    return tracer, "header" if named else basis

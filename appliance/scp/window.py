@@ -1,12 +1,9 @@
 """The uptake window: which time frames are used, and whether their timing allows a Centiloid."""
 
-from collections.abc import Sequence
-from typing import Literal
-
 import numpy as np
 
-from appliance.scan import Refused, Timing
-from appliance.scp.series import Frame, Frames
+from appliance.scan import Given, Refused, Timing, TimingBasis
+from appliance.scp.series import Frames
 from appliance.tracers import Tracer
 
 # Before this, the image shows blood flow more than binding.
@@ -17,12 +14,11 @@ LONGEST_UNTIMED_MIN = 40
 PLAUSIBLE_START_MIN = (-10, 360)
 
 
-def choose_frames(series: Frames, tracer: Tracer, uptake_min: float | None) -> Timing:
-    """`uptake_min` is the caller's word for the first frame's start. It serves where the header has none."""
-    frames = series.frames
+def choose_frames(series: Frames, tracer: Tracer, given: Given) -> Timing:
+    frames, uptake_min = series.frames, given.uptake_min
     starts = np.array([frame.start_min or 0.0 for frame in frames])
     ends = starts + [frame.duration_min or 0.0 for frame in frames]
-    basis: Literal["header", "caller"] = "header"
+    basis: TimingBasis = "amended" if given.amendment and given.amendment.injected else "header"
     injected = series.injected_min if frames[0].start_min is not None else None
     if injected is None or not PLAUSIBLE_START_MIN[0] <= starts[0] - injected <= PLAUSIBLE_START_MIN[1]:
         if uptake_min is None:
@@ -59,7 +55,7 @@ def limitation(timing: Timing, tracer: Tracer) -> str | None:
     if timing.start_min is None:
         return (
             "The header has no usable uptake time, and a Centiloid holds only for a set time after injection. "
-            "Enter the injection time and send the series again, or state the start with --uptake-min."
+            "Enter the injection time and send the series again, or have it supplied with --uptake-min or `jobs amend`."
         )
     low, high = tracer.mid_time_min
     # With no stated length, the scan must be in range whether it lasted 10 or 20 min.
@@ -71,15 +67,3 @@ def limitation(timing: Timing, tracer: Tracer) -> str | None:
                 f"The Centiloid equation for {tracer.label} holds only for an uptake time of {low} to {high} min."
             )
     return None
-
-
-def average(frames: Sequence[Frame]) -> np.ndarray:
-    """The mean of the frames, weighted by duration. Only one is decoded at a time."""
-    durations = [frame.duration_min or 0.0 for frame in frames]
-    weights = np.array(durations if all(durations) else [1.0] * len(frames), dtype=np.float32)
-    total = frames[0].voxels()
-    if len(frames) > 1:
-        total *= weights[0] / weights.sum()
-        for frame, weight in zip(frames[1:], weights[1:] / weights.sum(), strict=True):
-            total += weight * frame.voxels()
-    return total

@@ -10,12 +10,14 @@ from appliance.store.jobs import Jobs
 from appliance.store.ledger import Ledger
 from appliance.store.spool import Spool, make_folder
 
+LEDGER_NAME = "ledger.sqlite3"
+
 
 class Store:
     def __init__(self, directory: Path) -> None:
         try:
             make_folder(directory)
-            self.ledger = Ledger(directory / "ledger.sqlite3")
+            self.ledger = Ledger(directory / LEDGER_NAME)
         except (OSError, sqlite3.Error) as error:
             raise SetupError(f"storage.directory: cannot use {directory}: {error}") from error
         self.spool = Spool(directory)

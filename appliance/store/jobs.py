@@ -1,8 +1,9 @@
 """Jobs, their states and their leases."""
 
+import logging
 from enum import StrEnum
 
-from appliance.scan import Source
+from appliance.scan import Amendment, Source
 from appliance.store.ledger import Ledger
 
 
@@ -14,6 +15,8 @@ class State(StrEnum):
     RENDERED = "rendered"
     DELIVERED = "delivered"
     HELD = "held"
+    DROPPED = "dropped"
+    """Nobody is waiting for its result, so it gets no notice."""
 
 
 # Where a job goes when its step succeeds, and where when the step is given up. A job that cannot be
@@ -26,22 +29,62 @@ TRANSITIONS = {
     State.RENDERED: (State.DELIVERED, State.HELD),
     State.DELIVERED: (None, None),
     State.HELD: (None, None),
+    State.DROPPED: (None, None),
 }
 RETRY_DELAY_S = 2.0
+
+log = logging.getLogger(__name__)
 
 
 class Jobs:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    def open(self, source: Source, now: float) -> int:
+    def open(self, source: Source, now: float, corrected: bool = True) -> int:
         with self._ledger.transaction():
             [(job,)] = self._ledger.run(
-                "INSERT INTO jobs (series_uid, source, state, changed_at) VALUES (?, ?, ?, ?) RETURNING id",
-                *(source.instances[0].series_uid, source.model_dump_json(), State.RECEIVING, now),
+                "INSERT INTO jobs (series_uid, study_uid, corrected, source, state, changed_at)"
+                " VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
+                *(source.instances[0].series_uid, source.header["StudyInstanceUID"], corrected),
+                *(source.model_dump_json(), State.RECEIVING, now),
             )
             self._record(job, now, State.RECEIVING)
         return int(job)
+
+    def restate(self, job: int, source: Source, corrected: bool) -> None:
+        """Take a changed header's word in place of the earlier one, and of any amendment to that."""
+        self._ledger.run(
+            "UPDATE jobs SET study_uid = ?, corrected = ?, source = ?, amendment = NULL WHERE id = ?",
+            *(source.header["StudyInstanceUID"], corrected, source.model_dump_json(), job),
+        )
+
+    def amend(self, job: int, amendment: Amendment, user: str, now: float) -> None:
+        merged = (self.amendment(job) or Amendment()).model_copy(update=amendment.model_dump(exclude_none=True))
+        self._ledger.run("UPDATE jobs SET amendment = ? WHERE id = ?", merged.model_dump_json(), job)
+        self._record(job, now, f"amended by {user}: {amendment.model_dump_json(exclude_none=True)}")
+
+    def amendment(self, job: int) -> Amendment | None:
+        [(stored,)] = self._ledger.run("SELECT amendment FROM jobs WHERE id = ?", job)
+        return Amendment.model_validate_json(stored) if stored else None
+
+    def is_corrected(self, job: int) -> bool:
+        return bool(self._ledger.run("SELECT corrected FROM jobs WHERE id = ?", job)[0][0])
+
+    def study_has_corrected(self, job: int) -> bool:
+        same_study = "SELECT 1 FROM jobs this JOIN jobs other USING (study_uid) WHERE this.id = ? AND other.corrected"
+        return bool(self._ledger.run(same_study, job))
+
+    def supersedes(self, job: int) -> bool:
+        """Whether an earlier job of the same series has sent something to the PACS, or will."""
+        earlier = """SELECT 1 FROM jobs this JOIN jobs other USING (series_uid)
+            WHERE this.id = ? AND other.id < this.id AND other.state != ?"""
+        return bool(self._ledger.run(earlier, job, State.DROPPED))
+
+    def latest(self, limit: int) -> list[tuple[int, str, float, Source, str | None]]:
+        rows = self._ledger.run(
+            "SELECT id, state, changed_at, source, hold_reason FROM jobs ORDER BY id DESC LIMIT ?", limit
+        )
+        return [(job, state, at, Source.model_validate_json(source), held) for job, state, at, source, held in rows]
 
     def state(self, job: int) -> State:
         return State(self._ledger.run("SELECT state FROM jobs WHERE id = ?", job)[0][0])
@@ -81,8 +124,8 @@ class Jobs:
             )
         return int(failures)
 
-    def advance(self, job: int, now: float, give_up: str | None = None) -> State:
-        """Move a job on after its step has succeeded or, with a reason, has been given up."""
+    def advance(self, job: int, now: float, give_up: str | None = None, hold: str | None = None) -> State:
+        """Move a job on after its step has succeeded or been given up. With either reason, it will end as held."""
         with self._ledger.transaction():
             [(state, held)] = self._ledger.run("SELECT state, hold_reason FROM jobs WHERE id = ?", job)
             target = TRANSITIONS[state][give_up is not None]
@@ -93,10 +136,18 @@ class Jobs:
             self._ledger.run(
                 "UPDATE jobs SET state = ?, changed_at = ?, hold_reason = ?, leased_at = NULL, due_at = 0, failures = 0"
                 " WHERE id = ?",
-                *(target, now, give_up or held, job),
+                *(target, now, give_up or hold or held, job),
             )
             self._record(job, now, f"{target}: {give_up}" if give_up else target)
         return target
+
+    def drop(self, job: int, now: float, why: str) -> None:
+        with self._ledger.transaction():
+            self._ledger.run(
+                "UPDATE jobs SET state = ?, changed_at = ?, leased_at = NULL WHERE id = ?", State.DROPPED, now, job
+            )
+            self._record(job, now, f"{State.DROPPED}: {why}")
+        log.info("Job %d: dropped, as %s", job, why)
 
     def _record(self, job: int, now: float, what: str) -> None:
         self._ledger.run("INSERT INTO events VALUES (?, ?, ?)", job, now, what)

@@ -29,7 +29,7 @@ class Spool:
     def job(self, job: int) -> Path:
         return self.directory / "jobs" / str(job)
 
-    def add_instance(self, preamble: bytes, dataset: bytes) -> str:
+    def add_instance(self, preamble: memoryview, dataset: memoryview) -> str:
         """Store a received instance as a DICOM file, and return its digest."""
         digest = hashlib.sha256(dataset).hexdigest()
         with durable(self.instance(digest)) as file:

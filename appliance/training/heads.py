@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from appliance.config import SetupError
-from appliance.inference.geometry import Volume, fit_affine, lattice, transform
+from appliance.inference.geometry import Volume, fit_affine, lattice
 from appliance.inference.template import ASSETS, FIELD_GRID, INTRACRANIAL, MNI_GRID, load_template, read_volume
 from appliance.training.anatomy import CHANNEL, read_compartments, tissues_of
 from appliance.training.registration import register
@@ -39,8 +40,17 @@ class Head:
     def amyloid_prone(self) -> Tensor:
         """From 0 to 1 on the compartments' lattice: how near the usual sites of amyloid are."""
         prone = Volume(load_template().centiloid_cortex[None].float(), MNI_GRID.affine).blurred(16.0)
-        points = lattice(self.compartments.data.shape[1:], self.compartments.affine)
-        return (2.5 * prone.sample(transform(np.linalg.inv(self.from_mni), points))[0]).clamp(max=1)
+        return (2.5 * prone.sample(self.mni_points)[0]).clamp(max=1)
+
+    @cached_property
+    def side(self) -> Tensor:
+        """On the compartments' lattice: -1 in the left hemisphere, and 1 in the right."""
+        return (self.mni_points[..., 0] / 4).clamp(-1, 1)
+
+    @property
+    def mni_points(self) -> Tensor:
+        """The compartments' lattice after the affine alone."""
+        return lattice(self.compartments.data.shape[1:], np.linalg.inv(self.from_mni) @ self.compartments.affine)
 
     @cached_property
     def arbor_vitae(self) -> Tensor:
@@ -48,6 +58,22 @@ class Head:
         maps = self.compartments.data
         core = Volume(maps[CHANNEL["cerebellar_white"]][None], self.compartments.affine).blurred(22.0).data[0]
         return maps[CHANNEL["cerebellar_grey"]] * core / core.max()
+
+    @cached_property
+    def white_relief(self) -> Tensor:
+        """Two maps of where white matter is uneven: its rim, which has less myelin, and its dense central tracts."""
+        maps, mni = self.compartments.data, self.mni_points
+        white = maps[CHANNEL["white"]]
+        depth = Volume(maps[[CHANNEL["cortex"]]], self.compartments.affine).blurred(10.0).data[0]
+        from_capsule = torch.stack([mni[..., 0].abs() - 16, mni[..., 1] + 18, mni[..., 2] + 2], dim=-1).norm(dim=-1)
+        central = (white + maps[CHANNEL["brainstem"]] + maps[CHANNEL["thalamus"]]) * (-((from_capsule / 18) ** 2)).exp()
+        return torch.stack([white * (2.5 * depth).clamp(max=1), central])
+
+    @cached_property
+    def scalp(self) -> Tensor:
+        """Label maps do not tell the scalp, which is often the hotter, from the muscles of the face and neck."""
+        maps = self.compartments.data
+        return (maps[CHANNEL["muscle"]] + maps[CHANNEL["skin"]]) * ((self.mni_points[..., 2] + 30) / 40).clamp(0, 1)
 
     def coarsened(self, spacing_mm: float) -> "Head":
         return replace(self, compartments=self.compartments.coarsened(spacing_mm))

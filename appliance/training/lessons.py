@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from appliance.inference.geometry import Volume, transform
 from appliance.inference.networks import POSE_GRID, Network, PoseNet, TissueNet, WarpNet
-from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, INTRACRANIAL, load_template
+from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, INTRACRANIAL, load_template, on_field_grid
 from appliance.training.heads import Head
 from appliance.training.simulator import Placement, Spread, acquire, draw_placement, draw_scanner
 from appliance.training.uptake import draw_uptake, paint, smooth_noise
@@ -21,6 +21,8 @@ from appliance.training.uptake import draw_uptake, paint, smooth_noise
 ANYWHERE = Spread(degrees=(22, 12, 18), shift_mm=38, size=0.92, size_spread=0.06, warp_mm=3.0)
 NEARLY_POSED = Spread(degrees=(4, 3, 3), shift_mm=5, size=1.0, size_spread=0.035, warp_mm=3.0)
 POSED = Spread(degrees=(1.8, 1.2, 1.2), shift_mm=1.5, size=1.0, size_spread=0.016, warp_mm=4.5)
+# An error of 1% in the standard masks' means weighs as much as one of 0.6 mm in the warp.
+MM_PER_SHARE = 60
 
 # Each entry is [channel, i, j, k]. The channels of one whose name ends in "_mm" are x, y and z.
 # An entry "a_if_mirrored_mm" stands in for "a_mm" when the example is mirrored.
@@ -99,7 +101,7 @@ def _not_a_head(rng: np.random.Generator) -> Tensor:
 
 class TissueLesson(Lesson):
     network = TissueNet
-    steps = 6_000
+    steps = 6_500
     reuse = 2
 
     def example(self, rng: np.random.Generator) -> Example:
@@ -118,7 +120,7 @@ class WarpLesson(Lesson):
     """Learns from the tissue network's own estimates, so that network is trained first."""
 
     network = WarpNet
-    steps = 6_000
+    steps = 5_000
     reuse = 4
 
     def __init__(self, heads: Sequence[Head], models: Path) -> None:
@@ -127,12 +129,17 @@ class WarpLesson(Lesson):
         brain = Volume(load_template().tissues[BRAIN].sum(0, keepdim=True), FIELD_GRID.affine)
         near_brain = (3 * brain.blurred(12.0).data[0]).clamp(0.02, 1)
         self.weight = near_brain / near_brain.sum()
+        masks = torch.stack([load_template().centiloid_cortex, load_template().whole_cerebellum])
+        masks = on_field_grid(masks).flatten(1)
+        self.in_masks = masks.any(0).nonzero()[:, 0]
+        self.masks = functional.normalize(masks[:, self.in_masks], p=1)
 
     def example(self, rng: np.random.Generator) -> Example:
         placement = draw_placement(IMAGE_GRID, POSED, rng)
         head, image = self._scan(placement, rng)
         with torch.no_grad(), mixed_precision(image.device):
             example = {"tissues": self.tissue_net(image[None])[0].softmax(0).contiguous()}
+        example["image"] = functional.avg_pool3d(image, 2)
         for name in ("anatomical", "standard", "standard_if_mirrored"):
             points = placement.from_mni(transform(np.linalg.inv(head.from_mni), getattr(head, name)))
             example[f"{name}_mm"] = (points - FIELD_GRID.points).movedim(-1, 0)
@@ -144,7 +151,19 @@ class WarpLesson(Lesson):
             for stage, field in enumerate(cascade(batch["tissues"][0]), start=1):
                 error_mm = ((field - batch[f"{name}_mm"][0]).square().sum(0) + 0.01).sqrt()
                 losses[f"{name}_{stage}_mm"] = (error_mm * self.weight.to(error_mm)).sum()
+                if name == "standard":
+                    losses[f"means_{stage}"] = MM_PER_SHARE * self._error_of_means(field, batch)
         return losses
+
+    def _error_of_means(self, field: Tensor, batch: Example) -> Tensor:
+        """In the two standard masks, and of their ratio. Millimetres alone leave the cerebellum's size biased."""
+        with torch.autocast(field.device.type, enabled=False):
+            image, means = Volume(batch["image"][0], FIELD_GRID.affine), []
+            for each in (field, batch["standard_mm"][0]):
+                points = (FIELD_GRID.points.to(each) + each.movedim(0, -1)).flatten(0, 2)[self.in_masks]
+                means.append((self.masks.to(each) @ image.sample(points)[0]).log())
+            cortex, cerebellum = means[0] - means[1]
+            return (torch.stack([cortex, cerebellum, cortex - cerebellum]).square() + 1e-4).sqrt().mean()
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

@@ -16,17 +16,26 @@ from appliance.training.muon import Muon
 
 CHECKPOINT_FORMAT = "1"
 CHECKPOINT_STEPS = 250
-LEARNING_RATE = 2e-3
+LEARNING_RATE, FINE_TUNING_RATE = 2e-3, 5e-4
 WARM_UP_STEPS = 100
 POOL_SIZE = 96
 
 
 def train(
-    lesson: Lesson, out: Path, steps: int, device: torch.device, seed: int = 0
+    lesson: Lesson,
+    out: Path,
+    steps: int,
+    device: torch.device,
+    seed: int = 0,
+    start: Network | None = None,
+    peak_rate: float = LEARNING_RATE,
 ) -> Iterator[tuple[int, dict[str, float]]]:
-    """Train up to `steps`, from the checkpoint in `out` if there is one. Yields each step and its losses."""
+    """Train up to `steps`, from the checkpoint in `out` if there is one. Yields each step and its losses.
+
+    Without a network to `start` from, it starts from scratch.
+    """
     torch.manual_seed(seed)
-    network = lesson.network().to(device)
+    network = (start or lesson.network()).to(device)
     optimizers = _optimizers(network)
     checkpoint = out / f"{network.name}.checkpoint.safetensors"
     done = _restore(checkpoint, network, optimizers) if checkpoint.exists() else 0
@@ -39,7 +48,7 @@ def train(
         network.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-        rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1.0, (steps + 1 - step) / (0.7 * steps))
+        rate = peak_rate * min(step / WARM_UP_STEPS, 1.0, (steps + 1 - step) / (0.7 * steps))
         for optimizer in optimizers:
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()

@@ -24,6 +24,8 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
         for matrix in group["params"]:
+            if matrix.grad is None:
+                continue
             momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
             momentum.lerp_(matrix.grad, 1 - MOMENTUM)
             direction = orthogonalized(matrix.grad.lerp(momentum, MOMENTUM))

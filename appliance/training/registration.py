@@ -27,6 +27,11 @@ def _features(tissues: Volume) -> Tensor:
     )
 
 
+def squeeze(points: Tensor, spacing_mm: float) -> Tensor:
+    """The cost of coming near to a fold."""
+    return (0.25 - jacobian_determinant(points, spacing_mm)).relu().square().mean()
+
+
 def register(tissues: Volume, template: Tensor, steps: int = 80) -> Tensor:
     """For each voxel of FIELD_GRID, the matching point in the head: an affine, then a B-spline warp."""
     fixed = Volume(template, FIELD_GRID.affine)
@@ -52,9 +57,8 @@ def register(tissues: Volume, template: Tensor, steps: int = 80) -> Tensor:
             points = offsets[::stride, ::stride, ::stride] @ linear.T + shift + warp.movedim(0, -1)
             loss = ((moving.sample(points) - target.data[some]).square().sum(0) * weight[some]).mean()
             strain = sum((knots.diff(dim=axis) / KNOT_MM).square().sum(0).mean() for axis in (1, 2, 3))
-            squeeze = (0.25 - jacobian_determinant(points, FIELD_GRID.spacing_mm * stride)).relu().square().mean()
             optimizer.zero_grad()
-            (loss + STIFFNESS * strain + 10 * squeeze).backward()
+            (loss + STIFFNESS * strain + 10 * squeeze(points, FIELD_GRID.spacing_mm * stride)).backward()
             optimizer.step()
             schedule.step()
 

@@ -26,10 +26,26 @@ CLASSES = torch.tensor([0, 0, 1, 1, 2, 2, 3, 3, 3, 3])
 FIRST_MEANS = (0.55, 0.7, 0.9, 1.0, 0.15, 0.3, 0.05, 0.25, 0.5, 0.9)
 # As on an MPRAGE, over white matter.
 T1_LEVELS = {
-    **{"cortex": 0.6, "hippocampus": 0.6, "striatum": 0.7, "thalamus": 0.8, "pallidum": 0.9, "cerebellar_grey": 0.65},
-    **{"white": 1.0, "white_lesion": 0.65, "cerebellar_white": 0.95, "brainstem": 0.92, "spinal_cord": 0.8},
-    **{"ventricle": 0.15, "csf": 0.2, "eye": 0.15, "blood": 0.4},
-    **{"bone": 0.08, "marrow": 0.55, "muscle": 0.5, "mucosa": 0.45, "skin": 0.95},
+    "cortex": 0.6,
+    "hippocampus": 0.6,
+    "striatum": 0.7,
+    "thalamus": 0.8,
+    "pallidum": 0.9,
+    "cerebellar_grey": 0.65,
+    "white": 1.0,
+    "white_lesion": 0.65,
+    "cerebellar_white": 0.95,
+    "brainstem": 0.92,
+    "spinal_cord": 0.8,
+    "ventricle": 0.15,
+    "csf": 0.2,
+    "eye": 0.15,
+    "blood": 0.4,
+    "bone": 0.08,
+    "marrow": 0.55,
+    "muscle": 0.5,
+    "mucosa": 0.45,
+    "skin": 0.95,
 }
 T1_NOISE = 0.04
 
@@ -66,6 +82,9 @@ class Mixture:
 
     def log_likelihood(self, priors: Tensor) -> Tensor:
         return ((priors * self._by_class).sum(1) / (priors @ self._class_weights)).log().sum()
+
+    def posterior(self, priors: Tensor) -> Tensor:
+        return torch.nn.functional.normalize(priors * self._by_class, p=1, eps=1e-30)
 
     def _set(self, means: Tensor, variances: Tensor) -> None:
         exponents = (-0.5 * (self._intensities - means).square() / variances).clamp(min=-30)

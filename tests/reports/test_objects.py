@@ -29,7 +29,13 @@ def notice(folder, **attributes):
 
 @pytest.fixture(params=["reported", "limited", "withheld"])
 def result(request, reported, tmp_path):
-    limited = {"outcome": "limited", "reason": "Too late.", "centiloid": None, "amyloid_status": None}
+    limited = {
+        "outcome": "limited",
+        "reason": "Too late.",
+        "centiloid": None,
+        "amyloid_status": None,
+        "centiloid_interval": None,
+    }
     if request.param == "withheld":
         return notice(tmp_path)
     return reported if request.param == "reported" else reported.model_copy(update=limited)
@@ -41,6 +47,9 @@ def test_the_sr_and_the_pdf_hold_the_results_numbers(reported, tmp_path):
     assert numbers(sr, "Centiloid") == [reported.centiloid]
     assert numbers(sr, "Standard SUVR over whole cerebellum") == [reported.suvr]
     assert items(sr, "Amyloid status")[0].ConceptCodeSequence[0].CodeValue == "10828004"
+    limits = [reported.centiloid_interval.low, reported.centiloid_interval.high]
+    assert [numbers(sr, f"{end} limit of the 95% interval")[0] for end in ("Lower", "Upper")] == limits
+    assert "95% interval {} to {} CL".format(*limits) in first
     assert sr.VerificationFlag == "UNVERIFIED"
     assert f"{reported.centiloid:.1f} CL Centiloid in the positive range" in first
     assert "not a cleared medical device" in first
@@ -50,7 +59,7 @@ def test_the_sr_and_the_pdf_hold_the_results_numbers(reported, tmp_path):
         [side] = [item.ConceptCodeSequence[0].CodeMeaning.lower() for item in items(group, "Laterality")] or ["both"]
         by_side[side] += numbers(group, "Regional SUVR over cerebellar grey")
     assert by_side == {side: [getattr(row, side) for row in reported.regions] for side in by_side}
-    assert len(reported.regions) == 6
+    assert len(reported.regions) == 8
     assert all(f"{row.left:.2f} {row.right:.2f} {row.both:.2f}" in first for row in reported.regions)
 
 

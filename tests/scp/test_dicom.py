@@ -1,4 +1,3 @@
-import subprocess
 import tempfile
 from copy import deepcopy
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydicom import uid
 
 from appliance.scp.files import find_one, find_series
 from appliance.scp.intake import read_scan, read_volume
-from tests.support.node import program
+from tests.support.rewriting import rewrite
 from tests.support.series import VOXELS, change, pet, scan_of, write
 
 ANGLES = st.tuples(*[st.floats(-3.14, 3.14)] * 3)
@@ -40,8 +39,11 @@ def test_every_pixel_lands_where_its_header_puts_it(angles, spacing, direction, 
     assert np.allclose(arrays["voxels"][tuple(indices.round().astype(int).T)], list(expected.values()), atol=0)
 
 
+IBSI = ["0_0", "1_0", *(f"2_{n}" for n in range(6)), *(f"3_{n}" for n in range(4)), "4_0", "4_1", "4_2", "5_0"]
+
+
 @pytest.mark.parametrize(
-    "name", ["ge_discovery_st_sts001", "ge_sts002_suv_crop", "nema_iq_bare_header", "ibsi_dro_1_0", "ibsi_dro_3_2"]
+    "name", ["ge_discovery_st_sts001", "ge_sts002_suv_crop", "nema_iq_bare_header", *(f"ibsi_dro_{n}" for n in IBSI)]
 )
 def test_series_that_others_wrote_match_dcm2niix(shared, name):
     ours = nib.as_closest_canonical(nib.Nifti1Image(*read_volume(find_one(shared / "data/dicom" / name))))
@@ -52,17 +54,21 @@ def test_series_that_others_wrote_match_dcm2niix(shared, name):
 
 
 @pytest.mark.parametrize(
-    "command", ["dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmcrle", "dcmcjpeg +e1", "dcmcjpeg +el", "dcmcjpls", ""]
+    "command",
+    ["dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmcrle", "dcmcjpeg +e1", "dcmcjpeg +el", "dcmcjpls", "J2K"],
 )
 def test_lossless_transfer_syntaxes_are_bit_exact(command, tmp_path):
     voxels = np.random.default_rng(0).integers(-300, 32_000, (3, 64, 64), dtype=np.int16)
     slices = pet(voxels)
-    for dataset in [] if command else slices:
-        dataset.compress(uid.JPEG2000Lossless)
-    for file in list(write(slices, tmp_path).iterdir()) if command else []:
-        name, *options = command.split()
-        subprocess.run([program(name), *options, file, file], check=True)
+    rewrite(slices, tmp_path, command)
     assert np.array_equal(read_scan(find_one(tmp_path)).arrays["voxels"], voxels.T)
+
+
+def test_the_decay_that_a_scanner_left_uncorrected_is_corrected(shared):
+    """The two reference objects hold the same activity. In one, the bed positions' decay is left in."""
+    raw, corrected = (read_volume(find_one(shared / f"data/dicom/ibsi_dro_{n}"))[0] for n in ("3_4", "0_0"))
+    both = (raw > 0) & (corrected > 0)
+    assert np.allclose(raw[both], corrected[both], rtol=2e-3)
 
 
 def twice(slices):
@@ -96,7 +102,7 @@ def every(**attributes):
         (every(CorrectedImage=None), "refused", "does not say"),
         (every(LossyImageCompression="01"), "refused", "lossy"),
         (every(Modality="NM"), "refused", "modality NM"),
-        (every(SOPClassUID=uid.EnhancedPETImageStorage), "refused", "multi-frame"),
+        (every(SOPClassUID=uid.EnhancedPETImageStorage), "withheld", "multi-frame"),
         (every(Rows=60_000, Columns=60_000), "refused", "past the limit"),
     ],
 )

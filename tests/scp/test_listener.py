@@ -1,14 +1,18 @@
 import os
 import stat
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from pydicom import dcmread, uid
 from pynetdicom import AE
 from pynetdicom.sop_class import Verification
 
 from appliance.config import SetupError
+from appliance.scp import limits
 from appliance.scp.headers import CLASSIC_PET
 from appliance.scp.listener import start_listener
 from appliance.scp.reception import Reception
@@ -20,7 +24,8 @@ from tests.support.series import pet
 
 @pytest.fixture
 def config(tmp_path):
-    return configure(tmp_path)
+    rest = '[[senders]]\nae_title = "PETMR"\nhost = "localhost"\ntracer = "PiB"\n'
+    return configure(tmp_path, listener='tracer_ae_titles = { AMY_FBB = "florbetaben" }', rest=rest)
 
 
 @pytest.fixture
@@ -110,3 +115,46 @@ def test_lossy_pet_is_not_negotiated(config, store):
 def test_a_port_in_use_is_named(config, store):
     with pytest.raises(SetupError, match=f"port {config.listener.port}"):
         start_listener(config, Reception(store, config.listener))
+
+
+@pytest.mark.parametrize(
+    ("calling", "called", "tracer"),
+    [("PETCT1", "AMYLOID", None), ("PETMR", "AMYLOID", "pib"), ("PETMR", "AMY_FBB", "florbetaben")],
+)
+def test_the_called_title_and_then_the_sender_give_the_sites_tracer(config, store, calling, called, tracer):
+    with connected(config, calling, called) as association:
+        assert association.send_c_store(pet()[0]).Status == 0
+    assert store.instances.of(1)[0].site_tracer == tracer
+
+
+@given(st.data())
+@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_any_split_over_associations_gives_one_job(config, store, data):
+    before, slices = store.jobs.in_state(State.RECEIVED).keys(), pet()
+    order = [slices[index] for index in data.draw(st.permutations([*range(6), 1, 4]))]
+    for start, end in pairwise(sorted({0, 8, *data.draw(st.sets(st.integers(0, 8), max_size=3))})):
+        with connected(config) as association:
+            assert not any(association.send_c_store(each).Status for each in order[start:end])
+    [job] = store.jobs.in_state(State.RECEIVED).keys() - before
+    assert (store.instances.count(job), store.jobs.in_state(State.RECEIVING)) == (6, {})
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [{"Rows": 2048}, {"NumberOfSlices": 60_000, "SeriesType": ["DYNAMIC", "IMAGE"], "NumberOfTimeSlices": 9}],
+)
+def test_a_series_past_a_limit_is_refused_at_its_first_instance(config, store, attributes):
+    with connected(config) as association:
+        answer = association.send_c_store(pet(**attributes)[0])
+    assert (answer.Status, "past the limit" in answer.ErrorComment) == (0xC000, True)
+    assert store.instances.count(1) == 0
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian])
+def test_an_instance_past_the_limit_is_not_taken_and_the_next_one_is(config, store, syntax, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_INSTANCE_BYTES", 1 << 20)
+    with connected(config, syntax=syntax) as association:
+        assert association.send_c_store(pet(PixelData=bytes(8 << 20))[0]).get("Status") != 0
+    assert store.instances.count(1) == 0
+    with connected(config, syntax=syntax) as association:
+        assert association.send_c_store(pet()[0]).Status == 0

@@ -4,9 +4,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from appliance.scan import Given
 from appliance.scp.intake import read_scan
 from appliance.scp.nifti import NiftiSeries
-from appliance.tracers import TRACERS
 
 FRAMES = np.ones((4, 5, 6, 3), np.float32) * [100, 1, 3]
 SIDECAR = {"TracerName": "AV45", "InjectionStart": 0, "FrameTimesStart": [0, 3000, 3300], "FrameDuration": [300] * 3}
@@ -16,7 +16,7 @@ def scan_with(folder, image, sidecar=None):
     nib.save(image, folder / "pet.nii.gz")
     if sidecar:
         (folder / "pet.json").write_text(json.dumps(sidecar), "utf-8-sig")
-    return read_scan(NiftiSeries(folder / "pet.nii.gz"), TRACERS["florbetapir"])
+    return read_scan(NiftiSeries(folder / "pet.nii.gz"), Given(tracer="florbetapir"))
 
 
 def test_a_sidecar_chooses_the_frames(tmp_path):
@@ -45,7 +45,7 @@ def test_an_image_with_no_orientation_is_refused(tmp_path):
 def test_metres_and_missing_values_are_read_without_changing_the_callers_image():
     image = nib.Nifti1Image(np.full((4, 5, 6), np.nan, np.float32), np.diag([0.002, 0.002, 0.002, 1]))
     image.header.set_xyzt_units("meter")
-    arrays = read_scan(NiftiSeries(image), TRACERS["pib"]).arrays
+    arrays = read_scan(NiftiSeries(image), Given(tracer="pib")).arrays
     assert np.allclose(arrays["affine"], np.diag([2, 2, 2, 1]))
     assert not arrays["voxels"].any()
     assert np.isnan(image.dataobj).all()

@@ -1,15 +1,21 @@
 import tempfile
+from datetime import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from appliance.config import Listener
+from appliance.scan import Amendment
 from appliance.scp.completeness import flaw
+from appliance.scp.dicom import DicomSeries
+from appliance.scp.intake import read_scan
 from appliance.scp.reception import Reception
 from appliance.store import Store
 from appliance.store.jobs import State
+from tests.support.rewriting import enhanced
 from tests.support.series import change, dynamic, encode, pet
 
 SETTINGS = Listener(quiet_s=30, incomplete_s=600)
@@ -95,3 +101,62 @@ def test_a_single_mended_slice_joins_the_rest_once_the_series_is_quiet(node):
     node.take(slices)
     node.take(change(slices[:1], RescaleSlope=2))
     assert (node.started(now=29), node.started(now=30)) == ([6], [6, 6])
+
+
+@given(st.sampled_from(SERIES), st.data())
+def test_any_order_gives_the_same_volume(files, data):
+    volumes = []
+    for order in (files, data.draw(st.permutations(files * 2))):
+        with tempfile.TemporaryDirectory() as folder:
+            node = Node(Path(folder))
+            for file in order:
+                node.reception.take(file, 0)
+            paths = [node.store.spool.instance(each.digest) for each in node.store.instances.of(1)]
+            volumes.append(read_scan(DicomSeries(paths)).arrays["voxels"])
+    assert np.array_equal(*volumes)
+
+
+def test_a_multi_frame_object_starts_at_once(node):
+    node.take(enhanced(pet()))
+    assert node.started() == [1]
+
+
+@pytest.mark.parametrize("corrected_at", [0, 300])
+def test_an_uncorrected_series_gets_no_notice_if_its_study_has_a_corrected_one(node, corrected_at):
+    corrected = pet()
+    uncorrected = pet(CorrectedImage=["DECY"], StudyInstanceUID=corrected[0].StudyInstanceUID)
+    for now, slices in sorted([(corrected_at, corrected), (100, uncorrected)]):
+        node.reception.start_overdue(now)
+        node.take(slices, now)
+    assert node.started(now=10_000) == [6]
+    assert [node.store.jobs.is_corrected(job) for job in node.store.jobs.in_state(State.DROPPED)] == [False]
+
+
+def test_an_uncorrected_series_alone_gets_its_notice_in_the_end(node):
+    node.take(pet())
+    node.take(pet(CorrectedImage=["DECY"]))
+    assert (node.started(now=599), node.started(now=600)) == ([6], [6, 6])
+
+
+def test_the_same_series_sent_to_a_tracers_title_is_no_repeat(node):
+    files = [encode(each) for each in pet(Radiopharmaceutical=None)]
+    for site_tracer in (None, "florbetaben", "florbetaben", None):
+        for file in files:
+            node.reception.take(file, 0, site_tracer)
+    assert node.started(now=10_000) == [6, 6]
+
+
+def test_amendments_add_up_and_hold_until_the_header_changes(node):
+    slices, instances, jobs = pet(), node.store.instances, node.store.jobs
+    node.take(slices[:5])
+    with pytest.raises(ValueError, match="still receiving"):
+        instances.amend(1, Amendment(tracer="pib"), "admin", 0)
+    node.started(now=600)
+    assert instances.amend(1, Amendment(tracer="pib"), "admin", 0) == 2
+    with pytest.raises(ValueError, match="Job 2 has superseded"):
+        instances.amend(1, Amendment(tracer="pib"), "admin", 0)
+    instances.amend(2, Amendment(injected=time(9, 5)), "admin", 0)
+    node.take(slices[5:])
+    node.take(change(slices, RadiopharmaceuticalStartTime="090100"))
+    assert node.started() == [5, 5, 5, 6, 6]
+    assert (jobs.amendment(4), jobs.amendment(5)) == (Amendment(tracer="pib", injected=time(9, 5)), None)

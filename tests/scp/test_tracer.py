@@ -1,6 +1,5 @@
 import pytest
 
-from appliance.tracers import TRACERS
 from tests.support.series import code, pet, scan_of
 
 
@@ -9,7 +8,7 @@ def coded(*parts):
 
 
 def scan_with(attributes, folder, stated=None):
-    return scan_of(pet(**{"Radiopharmaceutical": None, **attributes}), folder, TRACERS.get(stated))
+    return scan_of(pet(**{"Radiopharmaceutical": None, **attributes}), folder, tracer=stated)
 
 
 @pytest.mark.parametrize(
@@ -50,3 +49,29 @@ def test_the_tracer_is_never_guessed(attributes, stated, words, tmp_path):
 
 def test_a_stated_tracer_fills_a_blank(tmp_path):
     assert scan_with({"RadiopharmaceuticalCodeSequence": [code("", "")]}, tmp_path, "nav4694").tracer == "nav4694"
+
+
+@pytest.mark.parametrize(
+    ("named", "rules", "found"),
+    [
+        (None, {"florbetapir"}, ("florbetapir", "site", None)),
+        ("Amyvid", {"florbetapir"}, ("florbetapir", "header", None)),
+        ("Amyvid", {"florbetaben"}, (None, None, "unclear")),
+        ("FDG", {"florbetaben"}, (None, None, "unclear")),
+        (None, {"pib"}, (None, None, "unclear")),
+        (None, {"florbetapir", "florbetaben"}, (None, None, "unclear")),
+        (None, set(), (None, None, "unclear")),
+        ("FDG", set(), (None, None, "not_amyloid")),
+    ],
+)
+def test_a_sites_rule_only_fills_a_blank(named, rules, found, tmp_path):
+    scan = scan_of(pet(Radiopharmaceutical=named), tmp_path, site_tracers=rules)
+    assert (scan.tracer, scan.tracer_basis, scan.tracer_fault) == found
+
+
+@pytest.mark.parametrize("injected", ["08:20", "2026-03-02T08:20"])
+def test_an_amendment_overrules_the_header(injected, tmp_path):
+    amendment = {"tracer": "florbetaben", "injected": injected}
+    scan = scan_of(pet(Radiopharmaceutical="FDG"), tmp_path, site_tracers={"pib"}, amendment=amendment)
+    assert (scan.outcome, scan.tracer, scan.tracer_basis) == ("reported", "florbetaben", "amended")
+    assert (scan.timing.basis, scan.timing.start_min) == ("amended", 90)

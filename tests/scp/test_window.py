@@ -39,8 +39,8 @@ def test_an_image_that_holds_the_perfusion_phase_is_refused(length_ms, tmp_path)
 
 
 def test_the_callers_uptake_time_fills_a_blank_and_nothing_else(tmp_path):
-    assert scan_of(pet(**NO_TIME), tmp_path / "blank", None, 50).outcome == "reported"
-    assert scan_of(pet(AcquisitionTime="103000"), tmp_path / "late", None, 50).outcome == "limited"
+    assert scan_of(pet(**NO_TIME), tmp_path / "blank", uptake_min=50).outcome == "reported"
+    assert scan_of(pet(AcquisitionTime="103000"), tmp_path / "late", uptake_min=50).outcome == "limited"
 
 
 def test_frames_in_the_window_are_averaged_by_duration(tmp_path):

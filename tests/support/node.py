@@ -37,13 +37,13 @@ def wait_until(condition, seconds=90):
     return value
 
 
-def configure(folder, destinations=None):
+def configure(folder, destinations=None, listener="", rest=""):
     """Write `config.toml` in the folder, and return what it holds. `destinations` maps AE titles to ports."""
-    text = f'[listener]\nport = {free_port()}\n[storage]\ndirectory = "store"\n'
+    text = f'[listener]\nport = {free_port()}\n{listener}\n[storage]\ndirectory = "store"\n'
     text += '[[senders]]\nae_title = "PETCT1"\nhost = "127.0.0.1"\n'
     for title, port in (destinations or {"PACS": free_port()}).items():
         text += f'[[destinations]]\nae_title = "{title}"\nhost = "127.0.0.1"\nport = {port}\n'
-    (folder / "config.toml").write_text(text)
+    (folder / "config.toml").write_text(text + rest)
     return load_config(folder / "config.toml")
 
 

@@ -7,6 +7,7 @@ from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
 
+from appliance.scan import Given
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_scan
 
@@ -79,5 +80,5 @@ def write(slices, folder):
     return folder
 
 
-def scan_of(slices, folder, *arguments):
-    return read_scan(find_one(write(slices, folder)), *arguments)
+def scan_of(slices, folder, **given):
+    return read_scan(find_one(write(slices, folder)), Given(**given))

@@ -1,5 +1,6 @@
 from itertools import islice
 
+import nibabel as nib
 import numpy as np
 import pytest
 import torch
@@ -14,8 +15,9 @@ from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, load_tem
 from appliance.training import loop
 from appliance.training.heads import template_head
 from appliance.training.lessons import POSED, PoseLesson, mirrored
-from appliance.training.registration import ANATOMICAL, register
+from appliance.training.registration import register
 from appliance.training.simulator import draw_placement
+from appliance.training.unified import PRIOR_FILES, read_priors, standard_warp, t1_of
 
 CPU = torch.device("cpu")
 
@@ -27,6 +29,15 @@ def lesson(tmp_path):
     example = lesson.example(np.random.default_rng(1))
     lesson.example, lesson.batch_size = lambda rng: example, 1
     return lesson
+
+
+@pytest.fixture
+def priors(tmp_path):
+    """In place of SPM's: the template's grey matter, white matter and CSF, smoothed."""
+    tissues = Volume(load_template().tissues, FIELD_GRID.affine).blurred(6.0).data
+    for name, channels in zip(PRIOR_FILES, ([0, 2, 3], [1, 4, 5], [6, 7]), strict=True):
+        nib.save(nib.Nifti1Image(tissues[channels].sum(0).numpy(), FIELD_GRID.affine), tmp_path / name)
+    return tmp_path
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -41,11 +52,25 @@ def test_mirroring_leaves_the_identity_map_as_it_is():
     assert torch.equal(mirrored({"map_mm": identity})["map_mm"], identity)
 
 
+def test_a_mirrored_example_takes_the_target_that_was_made_for_it():
+    example = {"a_mm": torch.zeros(3, 2, 1, 1), "a_if_mirrored_mm": torch.ones(3, 2, 1, 1)}
+    assert mirrored(example)["a_mm"][:, 0, 0, 0].tolist() == [-1, 1, 1]
+
+
+def test_unified_segmentation_undoes_a_known_warp(priors):
+    placement = draw_placement(IMAGE_GRID, POSED, np.random.default_rng(2))
+    t1 = Volume(t1_of(template_head().compartments).sample(placement.to_mni(IMAGE_GRID)), IMAGE_GRID.affine)
+    found = standard_warp(t1, read_priors(priors), np.eye(4))
+    truth, brain = placement.from_mni(FIELD_GRID.points), load_template().tissues[BRAIN].sum(0) > 0.5
+    before, after = ((points - truth).norm(dim=-1)[brain].mean() for points in (FIELD_GRID.points, found))
+    assert after < before / 2.5
+
+
 def test_registration_recovers_a_known_warp_without_folds():
     template = load_template().tissues
     placement = draw_placement(IMAGE_GRID, POSED, np.random.default_rng(2))
     moved = Volume(template, FIELD_GRID.affine).sample(placement.to_mni(FIELD_GRID), "border")
-    found = register(Volume(moved, FIELD_GRID.affine), template, ANATOMICAL, steps=50)
+    found = register(Volume(moved, FIELD_GRID.affine), template, steps=50)
     truth, brain = placement.from_mni(FIELD_GRID.points), template[BRAIN].sum(0) > 0.5
     before, after = ((points - truth).norm(dim=-1)[brain].mean() for points in (FIELD_GRID.points, found))
     assert after < before / 2.5
@@ -62,8 +87,8 @@ def test_training_learns_and_resumes_where_it_stopped(lesson, tmp_path, monkeypa
     assert PoseNet.load(tmp_path).settings == {"widths": list(PoseNet().settings["widths"])}
 
 
-def test_the_command_makes_networks_that_the_node_can_load(shared, tmp_path):
-    arguments = ["train", "normalizer", "--out", str(tmp_path), "--steps", "2"]
+def test_the_command_makes_networks_that_the_node_can_load(shared, priors, tmp_path):
+    arguments = ["train", "normalizer", "--out", str(tmp_path), "--priors", str(priors), "--steps", "2"]
     ended = CliRunner().invoke(main, [*arguments, str(shared / "data/anatomy/synthseg_03.nii.gz")])
     assert ended.exit_code == 0, ended.output
     assert load_model(Inference(models=tmp_path)).version != load_model(Inference()).version

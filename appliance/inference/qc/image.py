@@ -1,0 +1,125 @@
+"""Checks of the voxels themselves: their scale, their noise and their sharpness."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from appliance.inference.geometry import Volume, transform
+from appliance.inference.measurement import mean_in
+from appliance.inference.normalization import Normalized
+from appliance.inference.pattern import Pattern
+from appliance.inference.template import BRAIN, FIELD_GRID, MNI_GRID, Tissue, load_template
+
+LARGEST_STEP = 0.05
+MOST_SATURATED = 0.01
+MOST_BACKGROUND = 0.02
+MOST_NOISE = 0.21
+LEAST_SHARPNESS = 1.6
+AGAIN = "Reconstruct or export the series again."
+
+
+def uneven_slices(normalized: Normalized) -> str | None:
+    if largest_step(normalized) <= LARGEST_STEP:
+        return None
+    return f"The activity jumps between neighbouring slices of the brain, so some are empty or wrongly scaled. {AGAIN}"
+
+
+def largest_step(normalized: Normalized) -> float:
+    """The largest change of gain from one plane of voxels to the next, beyond the trend of the planes around it."""
+    warp = normalized.standard
+    indices = transform(
+        np.linalg.inv(warp.scan.affine), warp.coarse_points[load_template().tissues[BRAIN].sum(0) > 0.5]
+    )
+    low, high = indices.quantile(torch.tensor([0.004, 0.996]), dim=0).round().int().clamp(min=0).tolist()
+    box = warp.scan.data[0, low[0] : high[0] + 1, low[1] : high[1] + 1, low[2] : high[2] + 1].clamp(min=0)
+    largest = 0.0
+    for others in ((1, 2), (0, 2), (0, 1)):
+        steps = (box.sum(others) + 1e-9).log().diff()
+        if len(steps) >= 5:
+            trend = functional.pad(steps[None], (2, 2), "replicate")[0].unfold(0, 5, 1).median(1).values
+            largest = max(largest, float((steps - trend).abs().max()))
+    return largest
+
+
+def saturated(normalized: Normalized) -> str | None:
+    if (share := saturated_share(normalized)) <= MOST_SATURATED:
+        return None
+    return f"The image is saturated: {share:.1%} of the brain is cut off at its highest value. {AGAIN}"
+
+
+def saturated_share(normalized: Normalized) -> float:
+    brain = normalized.anatomical.image.flatten()[_brain_voxels()]
+    return float((brain >= 0.995 * brain.max()).float().mean())
+
+
+@cache
+def _brain_voxels() -> Tensor:
+    return load_template().parcels.flatten().nonzero()[:, 0]
+
+
+def background(normalized: Normalized) -> str | None:
+    if abs(level := air_level(normalized)) <= MOST_BACKGROUND:
+        return None
+    return (
+        f"The air around the head reads {level:.0%} of the cerebellum. Check the attenuation and scatter "
+        "corrections, and the rescale intercept."
+    )
+
+
+def air_level(normalized: Normalized) -> float:
+    """The lower quartile of the air in view, over the whole cerebellum."""
+    warp = normalized.standard
+    points = warp.coarse_points[_air()]
+    air = warp.scan.sample(points)[0][warp.scan.contains(points)]
+    level = mean_in(warp, load_template().whole_cerebellum)
+    # Noise puts the lower quartile below zero, so there the upper one is what counts.
+    return float(air.quantile(0.25).clamp(min=0) + air.quantile(0.75).clamp(max=0)) / level if len(air) else 0.0
+
+
+@cache
+def _air() -> Tensor:
+    air = Volume(load_template().tissues[Tissue.AIR :], FIELD_GRID.affine).blurred(16.0).data[0]
+    return (air > 0.98) & (FIELD_GRID.points[..., 2] > -30)
+
+
+def too_noisy(normalized: Normalized) -> str | None:
+    if (share := noise(normalized)) <= MOST_NOISE:
+        return None
+    return (
+        f"The scan has too few counts: noise is {share:.0%} of the cerebellum's uptake. Check the injection site, "
+        "the dose and the scan's length."
+    )
+
+
+def noise(normalized: Normalized) -> float:
+    """The SD of the whole cerebellum's detail between 4 and 12 mm, over its mean."""
+    lowest = slice(round(MNI_GRID.shape[2] / 2.5))
+    image = Volume(normalized.standard.image[None, ..., lowest], MNI_GRID.affine)
+    mask = (load_template().whole_cerebellum & normalized.standard.in_view)[..., lowest]
+    fine, coarse = (image.blurred(fwhm_mm).data[0][mask] for fwhm_mm in (4.0, 12.0))
+    return float((fine - coarse).std() / fine.mean())
+
+
+def blurred(pattern: Pattern) -> str | None:
+    if sharpness(pattern) >= LEAST_SHARPNESS:
+        return None
+    return (
+        "The image is too blurred, as from movement of the head or a heavy filter. Reconstruct the frames in which "
+        "the patient lay still, or use less smoothing."
+    )
+
+
+def sharpness(pattern: Pattern) -> float:
+    """In the least sharp direction, how many times the energy of the gradients falls under 12 mm of smoothing.
+
+    Each gradient is multiplied by that of the mirror image. The two share their anatomy, but not their noise.
+    """
+    image = Volume(pattern.sharp[None], FIELD_GRID.affine)
+    brain, energies = load_template().tissues[BRAIN].sum(0) > 0.3, []
+    for each in (image.data[0], image.blurred(12.0).data[0]):
+        own, mirrored = (torch.stack(torch.gradient(side))[:, brain] for side in (each, each.flip(0)))
+        energies.append((own @ mirrored.T + mirrored @ own.T).numpy())
+    return float(np.linalg.eigvals(np.linalg.pinv(energies[1]) @ energies[0]).real.min())

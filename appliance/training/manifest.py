@@ -1,0 +1,69 @@
+"""Manifests: CSV files with a row for each scan, whose paths are relative to the file."""
+
+import csv
+import io
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from appliance.config import SetupError
+
+
+@dataclass(frozen=True)
+class Row:
+    manifest: Path
+    line: int
+    cells: dict[str, str]
+    """By their headings in lower case."""
+
+    def fault(self, what: str) -> SetupError:
+        return SetupError(f"{self.manifest}, line {self.line}: {what}")
+
+    def path(self, column: str) -> Path:
+        """A NIfTI file may be named without its suffix."""
+        if not (name := self.cells.get(column, "").replace("\\", "/")):
+            raise self.fault(f'the column "{column}" is missing or empty.')
+        for suffix in ("", ".nii.gz", ".nii"):
+            if (path := self.manifest.parent / f"{name}{suffix}").exists():
+                return path
+        raise self.fault(f"{self.manifest.parent / name} does not exist.")
+
+    def number(self, column: str) -> float | None:
+        """No value here reaches a thousand, so a comma can only be a decimal one."""
+        if not (text := self.cells.get(column, "")):
+            return None
+        try:
+            number = float(text.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            number = math.nan
+        if not abs(number) < 1000:
+            raise self.fault(
+                f'"{text}" in the column "{column}" is not a number below 1000. Leave it empty if unknown.'
+            )
+        return number
+
+
+def read_manifest(path: Path) -> list[Row]:
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SetupError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    # A spreadsheet saves with semicolons in much of the world.
+    reader = csv.reader(
+        io.StringIO(text), delimiter=max(",;\t", key=text.lstrip().partition("\n")[0].count), skipinitialspace=True
+    )
+    try:
+        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader if "".join(cells).strip()]
+    except csv.Error as error:
+        raise SetupError(f"{path}, line {reader.line_num}: {error}") from error
+    if len(lines) < 2:
+        raise SetupError(f"{path} needs a line of headings, and then a line for each scan.")
+    headings = [heading.lower() for heading in lines[0][1]]
+    if twice := {heading for heading in headings if heading and headings.count(heading) > 1}:
+        raise SetupError(f'{path} has the column "{twice.pop()}" twice.')
+    rows = []
+    for line, cells in lines[1:]:
+        rows.append(Row(path, line, dict(zip(headings, cells, strict=False))))
+        if any(cells[len(headings) :]):
+            raise rows[-1].fault("it has more cells than there are headings.")
+    return rows

@@ -1,0 +1,69 @@
+"""One run of `train normalizer`: its lessons in order, each with a progress bar."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from rich.progress import Progress, track
+
+from appliance.config import Inference, SetupError
+from appliance.inference.model import load_model
+from appliance.inference.networks import Network, WarpNet
+from appliance.inference.template import ASSETS
+from appliance.training import loop
+from appliance.training.heads import load_head
+from appliance.training.lessons import LESSONS, Lesson
+from appliance.training.manifest import read_manifest
+from appliance.training.pairs import PairedLesson, read_pair
+from appliance.training.unified import read_priors
+
+
+@dataclass(frozen=True)
+class Run:
+    out: Path
+    start: Path | None
+    """The folder of the networks to start from. None is from scratch."""
+    steps: int | None
+    device: torch.device
+    seed: int
+
+    def on_label_maps(self, label_maps: Sequence[Path], priors: Path, networks: Sequence[str]) -> None:
+        self._fill_out()
+        spm = read_priors(priors)
+        heads = [load_head(path, spm, self.out / "warps") for path in track(label_maps, "Registering the heads")]
+        for name, lesson in LESSONS.items():
+            if not networks or name in networks:
+                self._train(lesson(heads, self.out), lesson.network.load(self.start) if self.start else None)
+
+    def on_pairs(self, manifest: Path) -> None:
+        """Pairs teach the anatomical warp only. From scratch too, the standard warp stays the packaged one."""
+        rows = read_manifest(manifest)
+        self._fill_out()
+        model = load_model(Inference(device="cpu", models=self.start))
+        pairs = [read_pair(row, model) for row in track(rows, "Reading the pairs")]
+        network = WarpNet.load(self.start or ASSETS)
+        if not self.start:
+            torch.manual_seed(self.seed)
+            network.anatomical = WarpNet(**network.settings).anatomical
+        self._train(PairedLesson(pairs, self.out), network)
+
+    def _fill_out(self) -> None:
+        """Copy in the networks that `out` lacks, so that the node can load it whichever are trained."""
+        source = self.start or ASSETS
+        if self.out.resolve() in (source.resolve(), ASSETS.resolve()):
+            raise SetupError(f"Training would overwrite the networks in {self.out}. Give --out a folder of its own.")
+        load_model(Inference(device="cpu", models=self.start))
+        self.out.mkdir(parents=True, exist_ok=True)
+        for lesson in LESSONS.values():
+            if not lesson.network.path(self.out).exists():
+                shutil.copyfile(lesson.network.path(source), lesson.network.path(self.out))
+
+    def _train(self, lesson: Lesson, network: Network | None) -> None:
+        name, total = lesson.network.name, self.steps or lesson.steps
+        rate = loop.FINE_TUNING_RATE if self.start else loop.LEARNING_RATE
+        with Progress() as progress:
+            bar = progress.add_task(name, total=total)
+            for step, losses in loop.train(lesson, self.out, total, self.device, self.seed, network, rate):
+                progress.update(bar, completed=step, description=f"{name}, loss {sum(losses.values()):6.3f}")

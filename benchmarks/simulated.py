@@ -1,0 +1,80 @@
+"""Accuracy on simulated scans of heads that were kept out of training."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+import appliance
+from appliance.config import Inference
+from appliance.inference.geometry import Volume, transform
+from appliance.inference.model import load_model
+from appliance.inference.normalization import normalize
+from appliance.inference.pose import find_pose
+from appliance.regions import REPORTED
+from appliance.training.agreement import HEADINGS, agreement, markdown_table
+from appliance.training.uptake import OTHER_KINDS, infarct
+from benchmarks.heads import Person, Simulated, as_image, draw
+
+# Kang et al., J Nucl Med 2023;64:659, on real scans against each person's FreeSurfer labels.
+KANG_R_SQUARED = {
+    "global": 0.986,
+    "frontal": 0.987,
+    "cingulate_precuneus": 0.981,
+    "lateral_parietal": 0.977,
+    "lateral_temporal": 0.987,
+    "medial_temporal": 0.891,
+}
+
+
+def compare(scans: list[Simulated]) -> dict[str, tuple[list[float], list[float]]]:
+    """For each region, the SUVRs from the heads' own labels and ours. A withheld scan has neither."""
+    pairs = defaultdict(lambda: ([], []))
+    for scan in scans:
+        volume = scan.volume()
+        own = scan.own_suvrs(volume)
+        for row in appliance.quantify(as_image(volume), "florbetapir").regions:
+            pairs[row.region][0].append(own[row.region])
+            pairs[row.region][1].append(row.both)
+    return pairs
+
+
+def regional_table(pairs: dict) -> str:
+    rows = [
+        [each.label, *agreement(*pairs[each.name]).cells(3), KANG_R_SQUARED.get(each.name, "")] for each in REPORTED
+    ]
+    return markdown_table(["Region", *HEADINGS, "Kang's R²"], rows)
+
+
+def global_table(groups: dict[str, tuple[int, dict]]) -> str:
+    rows = [[name, count, *agreement(*pairs["global"]).cells(3)] for name, (count, pairs) in groups.items()]
+    return markdown_table(["Heads", "Scans", *HEADINGS], rows)
+
+
+def with_infarct(scan: Simulated, rng: np.random.Generator) -> Simulated:
+    return replace(scan, uptake=replace(scan.uptake, lesion_radius_mm=rng.uniform(12, 28)))
+
+
+@torch.inference_mode()
+def shrinkage(scan: Simulated) -> float:
+    """How much less of MNI space the anatomical warp gives an infarct than it gives the same place without one."""
+    head, model = scan.person.head, load_model(Inference())
+    brain = head.compartments.data[:10].sum(0)
+    lesion = Volume(((infarct(head, scan.uptake) < 0.55) * brain)[None], head.compartments.affine)
+    sizes = []
+    for each in (scan, replace(scan, uptake=replace(scan.uptake, lesion_radius_mm=0.0))):
+        volume = each.volume()
+        in_scan = lesion.sample(transform(head.from_mni, scan.placement.to_mni(scan.placement.grid)))
+        warp = normalize(volume, find_pose(volume, model.pose), model).anatomical
+        sizes.append(float(Volume(in_scan, volume.affine).sample(warp.points).sum()))
+    return 1 - sizes[0] / sizes[1]
+
+
+def other_tracers(people: list[Person], rng: np.random.Generator, each_kind: int) -> str:
+    rows = []
+    for kind in OTHER_KINDS:
+        scans = (draw(people[index % len(people)], rng, kind) for index in range(each_kind))
+        results = [appliance.quantify(as_image(scan.volume()), "florbetapir") for scan in scans]
+        rows.append([kind, each_kind, sum(result.suvr is not None for result in results)])
+    return markdown_table(["Kind", "Scans", "Got a number"], rows)
