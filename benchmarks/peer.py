@@ -1,21 +1,29 @@
 """DCCC, the best open tool that runs on a CPU. Its licence makes it a benchmark only."""
 
-import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import nibabel as nib
 
+from tests.support.data import read_table
+
 MODES = {"DCCC": [], "DCCC --iterative": ["--iterative"]}
+BATCH = 7
 
 
-def dccc_suvr(program: Path, scan: Path, options: list[str]) -> float:
-    """Its output is kept beside the scan, so that an interrupted run goes on where it stopped."""
-    printed = scan.with_name(f"{scan.name}.dccc{''.join(options)}.txt")
-    if not printed.exists():
-        with tempfile.TemporaryDirectory() as folder:
-            nib.save(nib.load(scan), Path(folder, "scan.nii"))
-            command = [program, "centiloid", "--input", "scan.nii", "--output", "out.nii", "--suvr", *options]
-            printed.write_text(subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout)
-    return float(re.findall(r"SUVr: (\S+)", printed.read_text())[0])
+def dccc_suvrs(program: Path, folder: Path, options: list[str]) -> dict[str, float]:
+    """For each NIfTI file of a folder. DCCC's tables are kept there, so an interrupted run goes on where it stopped."""
+    scans, suvrs = sorted(folder.glob("*.nii.gz")), {}
+    for start in range(0, len(scans), BATCH):
+        table = folder / f"dccc{''.join(options)}-{start}.csv"
+        if not table.exists():
+            with tempfile.TemporaryDirectory() as given, tempfile.TemporaryDirectory() as out:
+                for scan in scans[start : start + BATCH]:
+                    nib.save(nib.load(scan), Path(given, scan.stem))
+                command = [program, "centiloid", "--batch", "--input", given, "--output", out, "--suvr", *options]
+                subprocess.run(command, check=True, capture_output=True)
+                shutil.copy(Path(out, "results.csv"), table)
+        suvrs |= {Path(row["Filename"]).stem: float(row["SUVr"]) for row in read_table(table)}
+    return suvrs

@@ -9,7 +9,7 @@ import numpy as np
 import appliance
 from appliance.tracers import TRACERS
 from appliance.training.agreement import markdown_table
-from benchmarks.peer import MODES, dccc_suvr
+from benchmarks.peer import MODES, dccc_suvrs
 from tests.support.data import read_table
 from tests.support.spoiling import SPOILERS, spoiled, subject_of
 
@@ -21,10 +21,11 @@ def measure(folders: dict[str, Path], dccc: Path) -> list[dict]:
     """Each case of each kind, with every tool's SUVR. The native scans are in every folder, and count once."""
     cases = {}
     for kind, folder in folders.items():
+        peers = {name: dccc_suvrs(dccc, folder, options) for name, options in MODES.items()}
         for row in read_table(folder / "cases.csv"):
             if row["case"] not in cases:
                 result, nifti = appliance.quantify(folder / row["case"]), folder / f"{row['case']}.nii.gz"
-                suvrs = {OURS: result.suvr} | {name: dccc_suvr(dccc, nifti, mode) for name, mode in MODES.items()}
+                suvrs = {OURS: result.suvr} | {name: each[row["case"]] for name, each in peers.items()}
                 found = {"suvrs": suvrs, "interval": result.centiloid_interval, "foci": result.focal_uptake}
                 cases[row["case"]] = row | found | {"nifti": nifti, "kind": kind if row["space"] == "mni" else "native"}
     return list(cases.values())

@@ -12,12 +12,15 @@ from appliance.inference.analysis import analyse
 from appliance.inference.geometry import transform
 from appliance.inference.model import load_model
 from appliance.inference.template import MNI_GRID, load_template
+from appliance.inference.uncertainty import interval
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_scan
+from appliance.tracers import TRACERS
 from appliance.training.heads import template_head
 from appliance.training.simulator import Scanner, acquire, draw_placement
-from appliance.training.uptake import paint, typical_uptake
+from appliance.training.uptake import OTHER_KINDS, draw_uptake, paint, typical_uptake
 from tests.support.data import read_table
+from tests.support.spoiling import spoiled, subject_of
 
 
 def quantify(volume, affine=GRID.affine):
@@ -40,6 +43,7 @@ def test_every_routine_real_case_is_reported_within_3_percent_on_average(cases):
         result = appliance.quantify(cases / case["case"])
         assert (result.outcome, result.tracer) == ("reported", case["tracer"]), result.reason
         if case["suvr"]:
+            assert result.centiloid_interval.low <= float(case["centiloid"]) <= result.centiloid_interval.high
             errors.append(abs(result.suvr / float(case["suvr"]) - 1))
     assert len(errors) == 9
     assert np.mean(errors) < 0.03
@@ -86,10 +90,29 @@ def test_uptake_on_the_patients_left_is_measured_on_the_left(simulated):
     )
 
 
-def without(volume, slices):
-    volume = volume.copy()
-    volume[..., slices] = 0
-    return volume
+def test_the_other_references_and_the_parcels_agree_with_the_regions(reported):
+    regions, parcels = ({row.region: row.both for row in rows} for rows in (reported.regions, reported.parcels))
+    lobe = [parcels[name] for name in ("inferiorparietal", "superiorparietal", "supramarginal")]
+    assert (len(parcels), min(lobe) < regions["lateral_parietal"] < max(lobe)) == (34, True)
+    references = reported.references
+    assert 1 < references["whole_cerebellum"] < 1.3 < min(references["pons"], references["eroded_white_matter"])
+    assert reported.adni_suvr == pytest.approx(regions["global"] / references["whole_cerebellum"], rel=0.02)
+
+
+@pytest.mark.parametrize(("load", "one_sided", "sides"), [(0, 0, set()), (0.6, -1, {"left"}), (0.6, 1, {"right"})])
+def test_one_sided_uptake_is_flagged_where_the_centiloid_is_not_positive(load, one_sided, sides):
+    uptake = replace(typical_uptake(load, seed=5), one_sided=one_sided)
+    result = quantify(scan_template(replace(uptake, levels=uptake.levels | {"cortex": 1.0}))[0])
+    assert result.amyloid_status != "positive"
+    assert {focus.side for focus in result.focal_uptake} == sides
+
+
+@pytest.mark.parametrize(("suvr", "crosses"), [(0.9, ()), (1.08, (10,)), (1.155, (10, 30)), (1.25, (30,)), (1.8, ())])
+def test_the_interval_says_which_thresholds_it_crosses_and_widens_with_the_spread(suvr, crosses):
+    tracer = TRACERS["florbetapir"]
+    steady, shaky = (interval(suvr, spread, tracer) for spread in (0.02, 0.05))
+    assert shaky.low < steady.low < tracer.centiloid(suvr) < steady.high < shaky.high
+    assert steady.crosses == crosses
 
 
 SPHERE = (GRID.points - torch.tensor(GRID.centre_mm)).norm(dim=-1).numpy() < 75
@@ -99,10 +122,6 @@ SPOILED = {
     "noise": (lambda volume: np.random.default_rng(0).random(volume.shape), "No brain|alignment"),
     "phantom": (lambda _: SPHERE, "No brain|alignment"),
     "upside down": (lambda volume: volume[..., ::-1], "No brain|alignment"),
-    "back to front": (lambda volume: volume[:, ::-1], "No brain|alignment"),
-    "no lower cerebellum": (lambda volume: volume[..., 22:], "cerebellum is outside"),
-    "no vertex": (lambda volume: volume[..., :62], "cortex is outside"),
-    "an empty slice": (lambda volume: without(volume, 50), "empty"),
 }
 
 
@@ -114,14 +133,38 @@ def test_a_scan_that_cannot_be_aligned_gets_a_reason_and_no_number(simulated, na
     assert any(each in result.reason for each in words.split("|")), result.reason
 
 
-def test_an_implausible_voxel_size_gets_no_number(simulated):
-    assert quantify(simulated, GRID.affine @ np.diag([1.3, 1.3, 1.3, 1])).outcome == "withheld"
+@pytest.fixture(scope="module")
+def subject(simulated):
+    return subject_of(nib.Nifti1Image(np.array(simulated), GRID.affine))
 
 
-def test_fdg_contrast_gets_no_number_whatever_the_header_says():
-    uptake = typical_uptake(0, seed=5)
-    white = {"white": 0.35, "white_lesion": 0.3, "cerebellar_white": 0.5, "brainstem": 0.7, "pallidum": 0.7}
-    volume, _ = scan_template(replace(uptake, levels=uptake.levels | white))
+@pytest.mark.parametrize(
+    ("fault", "severity", "words"),
+    [
+        ("cerebellum cut off", 0.4, "cerebellum is outside"),
+        ("top cut off", 0.5, "cortex is outside"),
+        ("side cut off", 0.7, "outside the field of view"),
+        ("empty slab", 0.1, "empty"),
+        ("wrongly scaled slices", 0.25, "wrongly scaled"),
+        ("wrong voxel size", 0.9, "voxel size"),
+        ("motion", 0.6, "movement of the head"),
+        ("no attenuation correction", 1, "corrected for attenuation"),
+        ("saturation", 0.7, "saturated"),
+        ("few counts", 0.7, "too few counts"),
+        ("cerebellar lesion", 0.3, "Part of the cerebellum takes up"),
+        ("added background", 0.1, "air around the head"),
+        ("no brain", 1, "brain"),
+    ],
+)
+def test_a_fault_is_named_and_gets_no_number(subject, fault, severity, words):
+    result = appliance.quantify(spoiled(subject, fault, severity, np.random.default_rng(1)), "florbetapir")
+    assert (result.outcome, result.suvr) == ("withheld", None)
+    assert words in result.reason
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_another_tracer_gets_no_number_whatever_the_header_says(kind):
+    volume, _ = scan_template(draw_uptake(np.random.default_rng(5), kind))
     assert "does not look like" in quantify(volume).reason
 
 
