@@ -23,7 +23,8 @@ def dccc_suvrs(program: Path, folder: Path, options: list[str]) -> dict[str, flo
                 for scan in scans[start : start + BATCH]:
                     nib.save(nib.load(scan), Path(given, scan.stem))
                 command = [program, "centiloid", "--batch", "--input", given, "--output", out, "--suvr", *options]
-                subprocess.run(command, check=True, capture_output=True)
+                # DCCC would take a config.toml in the working folder for its own.
+                subprocess.run(command, check=True, capture_output=True, cwd=out)
                 shutil.copy(Path(out, "results.csv"), table)
         suvrs |= {Path(row["Filename"]).stem: float(row["SUVr"]) for row in read_table(table)}
     return suvrs

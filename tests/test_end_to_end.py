@@ -73,7 +73,7 @@ def test_killed_services_restart_and_a_corrected_resend_supersedes_its_report(tm
     slices = pet(Radiopharmaceutical=None)
     with pacs.archive(port) as offered, running_node(tmp_path) as node:
         send(slices, "PETCT1", "AMYLOID", config.listener.port)
-        wait_until(lambda: "Job 1: delivered" in (tmp_path / "node.log").read_text())
+        wait_until(lambda: "Job 1: held" in (tmp_path / "node.log").read_text())
         for child in psutil.Process(node.pid).children():
             if "spawn_main" in " ".join(child.cmdline()):
                 child.kill()

@@ -46,6 +46,13 @@ class Network(nn.Module):
         return network.eval()
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
 def standardize(images: Tensor) -> Tensor:
     """Take the scanner's units out of ``[batch, 1, i, j, k]`` images, and temper their hot spots."""
     axes = (1, 2, 3, 4)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from appliance.inference.geometry import Volume, transform
 from appliance.inference.model import Model
-from appliance.inference.networks import TissueNet
+from appliance.inference.networks import TissueNet, mixed_precision
 from appliance.inference.pose import Pose
 from appliance.inference.template import FIELD_GRID, IMAGE_GRID, MNI_GRID
 
@@ -60,9 +60,12 @@ class Normalized:
 
 
 def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
-    readings = read_tissues(posed(scan, pose).to(model.device), model.tissue)
-    tissues = readings.mean(0)
-    fields = [model.warp.standard(reading)[-1] for reading in readings]
+    image = posed(scan, pose).to(model.device)
+    with mixed_precision(model.device):
+        readings = read_tissues(image, model.tissue)
+        tissues = readings.mean(0)
+        fields = [model.warp.standard(reading)[-1] for reading in readings]
+        anatomical = model.warp.anatomical(tissues)[-1]
 
     def warp(field: Tensor) -> Warp:
         return Warp(scan, pose.to_scanner, field.cpu())
@@ -70,7 +73,7 @@ def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
     return Normalized(
         pose=pose,
         tissues=Volume(tissues.cpu(), pose.to_scanner @ FIELD_GRID.affine),
-        anatomical=warp(model.warp.anatomical(tissues)[-1]),
+        anatomical=warp(anatomical),
         standard=warp(torch.stack(fields).mean(0)),
         opinions=tuple(map(warp, fields)),
     )

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from appliance.inference.geometry import Volume, fit_affine, lattice, transform, translation
-from appliance.inference.networks import POSE_GRID, PoseNet
+from appliance.inference.networks import POSE_GRID, PoseNet, mixed_precision
 from appliance.scan import Withheld
 
 REFINEMENTS = 2
@@ -54,7 +54,8 @@ def _views(image: Volume) -> list[np.ndarray]:
 def _look(image: Volume, view: np.ndarray, network: PoseNet) -> Pose | None:
     """One pass of the network, over POSE_GRID as `view` places it in the scanner."""
     seen_from = image.sample(transform(view, POSE_GRID.points))[None].to(network.unet.head.bias.device)
-    logits, mni = (each[0].cpu() for each in network(seen_from))
+    with mixed_precision(seen_from.device):
+        logits, mni = (each[0].cpu() for each in network(seen_from))
     inside = logits > 0
     skull_ml = float(inside.sum()) * POSE_GRID.halved.voxel_ml * abs(np.linalg.det(view))
     if skull_ml < SMALLEST_SKULL_ML:

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from appliance.inference.geometry import Volume, transform
-from appliance.inference.networks import POSE_GRID, Network, PoseNet, TissueNet, WarpNet
+from appliance.inference.networks import POSE_GRID, Network, PoseNet, TissueNet, WarpNet, mixed_precision
 from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, INTRACRANIAL, load_template, on_field_grid
 from appliance.training.heads import Head
 from appliance.training.simulator import Placement, Spread, acquire, draw_placement, draw_scanner
@@ -164,13 +164,6 @@ class WarpLesson(Lesson):
                 means.append((self.masks.to(each) @ image.sample(points)[0]).log())
             cortex, cerebellum = means[0] - means[1]
             return (torch.stack([cortex, cerebellum, cortex - cerebellum]).square() + 1e-4).sqrt().mean()
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
 
 
 LESSONS: dict[str, type[Lesson]] = {lesson.network.name: lesson for lesson in (PoseLesson, TissueLesson, WarpLesson)}

@@ -10,8 +10,8 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch.optim import Optimizer
 
-from appliance.inference.networks import Network
-from appliance.training.lessons import Example, Lesson, mirrored, mixed_precision
+from appliance.inference.networks import Network, mixed_precision
+from appliance.training.lessons import Example, Lesson, mirrored
 from appliance.training.muon import Muon
 
 CHECKPOINT_FORMAT = "1"
