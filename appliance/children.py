@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import traceback
 import warnings
@@ -12,11 +13,22 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 
+class _Journal(logging.Formatter):
+    """journald keeps the time itself, and reads a leading syslog priority (sd-daemon(3))."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        priority = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4}.get(record.levelno, 6)
+        return "\n".join(f"<{priority}>{line}" for line in record.getMessage().splitlines())
+
+
 def configure_logging() -> None:
     """Log the project's own lines only: the DICOM libraries quote header values, which can identify a patient."""
     handler = logging.StreamHandler()
     handler.addFilter(logging.Filter("appliance"))
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
+    stream = os.fstat(sys.__stderr__.fileno()) if sys.__stderr__ else None
+    to_journal = stream and os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
+    handler.setFormatter(_Journal() if to_journal else logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("appliance").setLevel(logging.INFO)
     warnings.simplefilter("ignore")
 

@@ -1,8 +1,10 @@
 """The typed settings of `config.toml`."""
 
+import ipaddress
 import tomllib
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,8 +15,10 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
+from appliance.result import Thresholds
 from appliance.tracers import tracer_named
 
 
@@ -31,14 +35,33 @@ def _ae_title(title: str) -> str:
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     if path == Path():
-        raise ValueError("name a folder")
+        raise ValueError("it is empty")
     return (info.context or Path()) / path.expanduser()
 
 
+def _host_or_subnet(host: str) -> str:
+    if "/" in host:
+        ipaddress.ip_network(host)
+    return host
+
+
+class Kind(StrEnum):
+    """The kinds of object that a report has, in the order of their series numbers."""
+
+    SR = "sr"
+    PAGES = "pages"
+    PDF = "pdf"
+    SEGMENTATION = "segmentation"
+    RESLICED = "resliced"
+
+
+DEFAULT_KINDS = frozenset({Kind.SR, Kind.PAGES, Kind.PDF})
 AeTitle = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_ae_title)]
 Host = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Port = Annotated[int, Field(strict=True, ge=1, le=65535)]
-Folder = Annotated[Path, AfterValidator(_beside_the_file)]
+Place = Annotated[Path, AfterValidator(_beside_the_file)]
+Seconds = Annotated[float, Field(strict=True, gt=0, le=1e7)]
+Switch = Annotated[bool, Field(strict=True)]
 TracerName = Annotated[str, AfterValidator(lambda name: tracer_named(name).name)]
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -47,25 +70,36 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Tls(Section):
+    """PEM files: who we are, and whose certificates we trust."""
+
+    certificate: Place
+    key: Place
+    authorities: Place
+
+
 class Listener(Section):
     ae_title: AeTitle = "AMYLOID"
     host: Host = "127.0.0.1"
     port: Port = 11112
-    quiet_s: float = Field(default=30, strict=True, gt=0)
-    incomplete_s: float = Field(default=600, strict=True, gt=0)
+    tls: Tls | None = None
+    max_associations: int = Field(default=16, strict=True, ge=1)
+    idle_s: Seconds = 120
+    quiet_s: Seconds = 30
+    incomplete_s: Seconds = 600
     tracer_ae_titles: dict[AeTitle, TracerName] = {}
-    other_tracer_notices: bool = Field(default=True, strict=True)
+    other_tracer_notices: Switch = True
 
 
 class HotFolder(Section):
-    directory: Folder
-    settle_s: float = Field(default=2, strict=True, gt=0)
+    directory: Place
+    settle_s: Seconds = 2
     tracer: TracerName | None = None
 
 
 class Sender(Section):
     ae_title: AeTitle
-    host: Host
+    host: Annotated[Host, AfterValidator(_host_or_subnet)]
     tracer: TracerName | None = None
 
 
@@ -73,15 +107,43 @@ class Destination(Section):
     ae_title: AeTitle
     host: Host
     port: Port
+    tls: Tls | None = None
+    objects: frozenset[Kind] = Field(default=DEFAULT_KINDS, min_length=1)
+    storage_commitment: Switch = True
 
 
 class Storage(Section):
-    directory: Folder
+    directory: Place
+    reserve_gb: float = Field(default=1, strict=True, ge=0, allow_inf_nan=False)
+    keep_days: float = Field(default=30, strict=True, ge=0)
 
 
 class Inference(Section):
     device: Device = "auto"
-    models: Folder | None = None
+    models: Place | None = None
+
+
+class Report(Section):
+    institution: Annotated[str, StringConstraints(strip_whitespace=True, max_length=64)] = ""
+    logo: Place | None = None
+    paper: Literal["A4", "Letter"] = "A4"
+    reference: Literal["whole_cerebellum", "cerebellar_grey"] = "whole_cerebellum"
+    negative_below_cl: float = Field(default=Thresholds().negative_below_cl, strict=True, ge=0, le=100)
+    positive_above_cl: float = Field(default=Thresholds().positive_above_cl, strict=True, ge=0, le=100)
+    first_series_number: int = Field(default=9000, strict=True, ge=0, le=10**9)
+    normals: tuple[Place, ...] = ()
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.negative_below_cl > self.positive_above_cl:
+            raise ValueError("negative_below_cl must not exceed positive_above_cl")
+        return self
+
+
+class Metrics(Section):
+    enabled: Switch = True
+    host: Host = "127.0.0.1"
+    port: Port = 11180
 
 
 class Config(Section):
@@ -90,7 +152,14 @@ class Config(Section):
     destinations: list[Destination] = Field(min_length=1)
     storage: Storage
     inference: Inference = Inference()
+    report: Report = Report()
+    metrics: Metrics = Metrics()
     hot_folder: HotFolder | None = None
+
+    @property
+    def kinds(self) -> frozenset[Kind]:
+        """What any destination gets."""
+        return frozenset(kind for destination in self.destinations for kind in destination.objects)
 
     @field_validator("destinations")
     @classmethod

@@ -35,5 +35,5 @@ def analyse_one(scan: Path | SpatialImage, given: Given, model: Model) -> Result
     try:
         series = NiftiSeries(scan) if isinstance(scan, SpatialImage) else find_one(scan)
     except Refused as objection:
-        return Result(outcome=objection.outcome, reason=str(objection))
-    return analyse(read_scan(series, given), model)
+        return Result(**objection.verdict)
+    return analyse(read_scan(series, given), model, for_report=False)

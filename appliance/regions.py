@@ -27,7 +27,7 @@ def mirrored(left: tuple[int, ...]) -> tuple[int, ...]:
 
 
 PRIVATE_SCHEME = "99AMYNODE"
-_SUBCORTICAL_RIGHT = {8: 47, 10: 49, 11: 50, 12: 51, 13: 52, 17: 53, 18: 54, 26: 58}
+_SUBCORTICAL_RIGHT = {7: 46, 8: 47, 10: 49, 11: 50, 12: 51, 13: 52, 17: 53, 18: 54, 26: 58}
 
 _FRONTAL = (1003, 1012, 1014, 1018, 1019, 1020, 1027, 1028, 1032)
 _PRECUNEUS = (1010, 1023, 1025)
@@ -69,8 +69,11 @@ CEREBELLAR_GREY = Region(
     "cerebellar_grey", "Cerebellar grey", ("25991003", "SCT", "Cerebellar cortex"), (8,), "#56b4e9"
 )
 CEREBELLAR_WHITE = (7, 46)
+WHOLE_CEREBELLUM = Region("whole_cerebellum", "Whole cerebellum", ("113305005", "SCT", "Cerebellum"), (7, 8), "#56b4e9")
 DEEP_GREY = (10, 11, 12, 13, 26, *mirrored((10, 11, 12, 13, 26)))
 # ADNI's summary region is the global one without the inferior temporal gyrus.
 ADNI_SUMMARY = tuple(label for label in COMPOSITES[0].both if label % 1000 != 9)
 
-REGIONS = {region.name: region for region in (*REPORTED, CEREBELLAR_GREY)}
+REGIONS = {region.name: region for region in (*REPORTED, CEREBELLAR_GREY, WHOLE_CEREBELLUM)}
+# The global composite is the union of others, so it has no outline of its own.
+OUTLINED = (*REPORTED[1:], CEREBELLAR_GREY)

@@ -6,12 +6,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from appliance.scan import Amendment, Outcome, Source, Timing, TracerBasis, Value
+from appliance.scan import Amendment, Cause, Outcome, Source, Timing, TracerBasis, Value
 from appliance.version import VERSION
-
-# Collij et al., Alzheimers Dement 2024. Both bounds belong to the intermediate band.
-NEGATIVE_BELOW_CL = 10
-POSITIVE_ABOVE_CL = 30
 
 
 class Status(StrEnum):
@@ -19,11 +15,24 @@ class Status(StrEnum):
     INTERMEDIATE = "intermediate"
     POSITIVE = "positive"
 
-    @classmethod
-    def of(cls, centiloid: float) -> "Status":
-        if centiloid < NEGATIVE_BELOW_CL:
-            return cls.NEGATIVE
-        return cls.POSITIVE if centiloid > POSITIVE_ABOVE_CL else cls.INTERMEDIATE
+
+class Thresholds(Value):
+    """Both belong to the intermediate band. The defaults are from Collij et al., Alzheimers Dement 2024."""
+
+    negative_below_cl: float = 10
+    positive_above_cl: float = 30
+
+    def status(self, centiloid: float) -> Status:
+        if centiloid < self.negative_below_cl:
+            return Status.NEGATIVE
+        return Status.POSITIVE if centiloid > self.positive_above_cl else Status.INTERMEDIATE
+
+    def between(self, low: float, high: float) -> tuple[float, ...]:
+        """Those at which the status changes on the way from `low` to `high`."""
+        lower, upper = self.negative_below_cl, self.positive_above_cl
+        return tuple(
+            sorted({each for each, inside in ((lower, low < lower <= high), (upper, low <= upper < high)) if inside})
+        )
 
 
 class RegionalSuvr(Value):
@@ -41,7 +50,7 @@ class Interval(Value):
 
     low: int
     high: int
-    crosses: tuple[int, ...]
+    crosses: tuple[float, ...]
     """The thresholds of the status that lie inside it."""
 
 
@@ -52,12 +61,21 @@ class Focus(Value):
     side: Literal["left", "right"]
 
 
+class ZScores(Value):
+    """Regional SUVRs in SDs from the mean of a site's own negative scans, for each reference region."""
+
+    database: str
+    people: int
+    regions: tuple[RegionalSuvr, ...]
+
+
 class Result(Value):
     """The outcome of one series. It cannot hold a number that its outcome does not allow."""
 
     format_version: Literal[1] = 1
     outcome: Outcome
     reason: str | None = None
+    cause: Cause | None = None
     tracer: str | None = None
     tracer_basis: TracerBasis | None = None
     suvr: float | None = None
@@ -65,9 +83,12 @@ class Result(Value):
     centiloid: float | None = None
     centiloid_interval: Interval | None = None
     amyloid_status: Status | None = None
+    thresholds: Thresholds = Thresholds()
     focal_uptake: tuple[Focus, ...] = ()
     """Looked for only where the status is negative or intermediate."""
     regions: tuple[RegionalSuvr, ...] = ()
+    regions_over_whole_cerebellum: tuple[RegionalSuvr, ...] = ()
+    z_scores: ZScores | None = None
     parcels: tuple[RegionalSuvr, ...] = ()
     references: dict[str, float] = Field(default={})
     """The means of other reference regions, over cerebellar grey. Divide a regional SUVR by one to change to it."""
@@ -78,20 +99,24 @@ class Result(Value):
     model_version: str | None = None
     source: Source | None = None
     arrays: dict[str, np.ndarray] = Field(default={}, exclude=True, repr=False)
-    """With SUVRs come these, all on one RAS lattice in MNI space, with its `affine`.
+    """With SUVRs come the pictures that `appliance.inference.views` describes."""
 
-    `standard` and `anatomical` are the scan after each warp, over the whole cerebellum. The masks
-    `centiloid_cortex` and `whole_cerebellum` go with the first, and the FreeSurfer `parcels` with the second.
-    """
+    @property
+    def regions_over_both(self) -> tuple[RegionalSuvr, ...]:
+        return self.regions + self.regions_over_whole_cerebellum
 
     @model_validator(mode="after")
     def _holds_what_its_outcome_allows(self) -> Self:
         reported = self.outcome is Outcome.REPORTED
         measured = reported or self.outcome is Outcome.LIMITED
-        allowed = {"reason": not reported} | dict.fromkeys(
+        allowed = dict.fromkeys(("reason", "cause"), not reported) | dict.fromkeys(
             ("centiloid", "centiloid_interval", "amyloid_status"), reported
         )
-        allowed |= dict.fromkeys(("suvr", "regions", "parcels", "references", "adni_suvr"), measured)
+        allowed |= dict.fromkeys(
+            ("suvr", "regions", "regions_over_whole_cerebellum", "parcels", "references", "adni_suvr"), measured
+        )
+        if not reported:
+            allowed["z_scores"] = False
         if self.amyloid_status in (None, Status.POSITIVE):
             allowed["focal_uptake"] = False
         for name, expected in allowed.items():

@@ -1,8 +1,9 @@
 """What intake hands to inference: one volume, and what is known of how it was made."""
 
-from datetime import datetime, time
+import json
+from datetime import date, datetime, time
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -24,10 +25,43 @@ class Outcome(StrEnum):
     """Not something that is analysed here."""
 
 
+class Cause(StrEnum):
+    """The kind of reason why a scan was not reported, for a program to act on."""
+
+    UNUSABLE_SERIES = "unusable_series"
+    INCOMPLETE = "incomplete"
+    TRACER_UNCLEAR = "tracer_unclear"
+    OTHER_TRACER = "other_tracer"
+    UPTAKE_TIME = "uptake_time"
+    NO_BRAIN = "no_brain"
+    ALIGNMENT = "alignment"
+    FIELD_OF_VIEW = "field_of_view"
+    FEW_COUNTS = "few_counts"
+    SLICE_SCALING = "slice_scaling"
+    SATURATION = "saturation"
+    HEAD_SIZE = "head_size"
+    BACKGROUND = "background"
+    UNCORRECTED = "uncorrected"
+    UNLIKE_AMYLOID = "unlike_amyloid"
+    CEREBELLUM = "cerebellum"
+    MOTION = "motion"
+    NODE_FAILURE = "node_failure"
+    WITHDRAWN = "withdrawn"
+
+
 class NoNumber(Exception):
     """The scan gets no number. The message names the cause and the way out, for a technologist."""
 
     outcome: Outcome
+
+    def __init__(self, reason: str, cause: Cause = Cause.UNUSABLE_SERIES) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+    @property
+    def verdict(self) -> dict[str, Any]:
+        """As the fields of a Scan or a Result."""
+        return {"outcome": self.outcome, "reason": str(self), "cause": self.cause}
 
 
 class Withheld(NoNumber):
@@ -46,6 +80,14 @@ class Reference(Value):
     series_uid: str
 
 
+# What must agree before two scans' difference can be set against test-retest noise.
+SCANNER = ("Manufacturer", "ManufacturerModelName", "DeviceSerialNumber")
+RECONSTRUCTION = (
+    *("ReconstructionMethod", "ConvolutionKernel", "PixelSpacing", "SliceThickness"),
+    *("ReconstructionType", "ReconstructionAlgorithm", "NumberOfIterations", "NumberOfSubsets"),
+)
+
+
 class Source(Value):
     """The DICOM series that a scan came from."""
 
@@ -56,6 +98,24 @@ class Source(Value):
     @property
     def simulated(self) -> bool:
         return self.header.get("SyntheticData") == "YES"
+
+    @property
+    def patient(self) -> str | None:
+        """Equal for two scans of one person. Without an ID and a birth date, nobody can tell."""
+        keywords = ("PatientID", "IssuerOfPatientID", "PatientBirthDate")
+        identifier, issuer, born = (self.header.get(each, "").strip() for each in keywords)
+        return json.dumps([identifier, issuer, born]) if identifier and _day(born) else None
+
+    @property
+    def day(self) -> date | None:
+        return _day(self.header.get("StudyDate", "")) or _day(self.header.get("AcquisitionDate", ""))
+
+
+def _day(value: str) -> date | None:
+    try:
+        return date.fromisoformat(value)
+    except ValueError:
+        return None
 
 
 TracerBasis = Literal["header", "site", "caller", "amended"]
@@ -98,10 +158,10 @@ class Scan(Value):
     format_version: Literal[1] = 1
     outcome: Outcome
     reason: str | None = None
+    cause: Cause | None = None
     source: Source | None = None
     tracer: str | None = None
     tracer_basis: TracerBasis | None = None
-    tracer_fault: Literal["unclear", "not_amyloid"] | None = None
     timing: Timing | None = None
     amendment: Amendment | None = None
     arrays: dict[str, np.ndarray] = Field(default={}, exclude=True, repr=False)

@@ -3,7 +3,6 @@
 Every step of a job is safe to cut short, so a service is stopped by simply ending its process.
 """
 
-import fcntl
 import importlib
 import logging
 import os
@@ -14,7 +13,7 @@ from multiprocessing.connection import wait
 
 from appliance.children import start_child
 from appliance.config import Config, SetupError
-from appliance.store import Store
+from appliance.store import Store, locks
 
 # Imported by name, so that each process loads its own service only.
 SERVICES = {
@@ -32,11 +31,7 @@ def serve(name: str, config: Config) -> None:
     """Run a service until the process is ended."""
     os.umask(0o077)
     store = Store(config.storage.directory)
-    with (config.storage.directory / f"{name}.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SetupError(f"Another {name} is already running on {config.storage.directory}.") from None
+    with locks.hold(config.storage.directory, name):
         importlib.import_module(SERVICES[name]).serve(config, store)
 
 

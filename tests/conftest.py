@@ -51,6 +51,6 @@ def simulated_series(simulated, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reported(simulated_series):
-    import appliance
+    from tests.support.reports import analysed
 
-    return appliance.quantify(simulated_series)
+    return analysed(simulated_series)

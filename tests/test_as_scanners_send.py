@@ -9,7 +9,7 @@ from pydicom import uid
 from pydicom.fileset import FileSet
 
 import appliance
-from tests.support.rewriting import as_frames, enhanced, legacy_converted, read, rewrite, volume_of
+from tests.support.rewriting import as_frames, enhanced, feet_first, legacy_converted, read, rewrite, volume_of
 from tests.support.series import change, code, write
 from tests.support.spoiling import moved
 
@@ -35,17 +35,6 @@ def in_suv(slices):
     for each in slices:
         each.RescaleSlope, each.Units = f"{each.RescaleSlope * 2.4e-9:.8g}", "GML"
     return slices
-
-
-def feet_first(slices):
-    """Each row runs the other way, and the slices come from the top down, with no numbers."""
-    for each in slices:
-        along_row = np.array(each.ImageOrientationPatient[:3], float)
-        corner = np.array(each.ImagePositionPatient, float) + (each.Columns - 1) * each.PixelSpacing[1] * along_row
-        each.PixelData = each.pixel_array[:, ::-1].tobytes()
-        each.ImagePositionPatient = list(corner.round(4))
-        each.ImageOrientationPatient = [*-along_row, *each.ImageOrientationPatient[3:]]
-    return change(slices[::-1], InstanceNumber=None, PatientPosition="FFS")
 
 
 def coronal(slices):

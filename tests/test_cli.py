@@ -26,7 +26,7 @@ def test_process_writes_a_folder_and_a_row_that_agree(simulated_series, reported
     )
     assert {path.name for path in folder.rglob("*.*")} == {
         *("result.json", "report.pdf", "normalized.nii.gz"),
-        *("sr.dcm", "page-1.dcm", "page-2.dcm", "pdf.dcm"),
+        *("sr.dcm", "pages-1.dcm", "pages-2.dcm", "pages-3.dcm", "pdf.dcm"),
     }
     image, masks = nib.load(folder / "normalized.nii.gz").get_fdata(), load_template()
     suvr = image[masks.centiloid_cortex].mean() / image[masks.whole_cerebellum].mean()

@@ -10,7 +10,7 @@ from appliance.demo.scanner import send
 from appliance.store import Store
 from appliance.store.jobs import State
 from tests.support import pacs
-from tests.support.node import COMMAND, configure, free_port, private_network, running_node, wait_until
+from tests.support.node import COMMAND, configure, fetch, free_port, private_network, running_node, wait_until
 from tests.support.pacs import PAGE, PDF, SR
 from tests.support.reading import has_numbers, items, numbers, pdf_pages
 from tests.support.rewriting import read
@@ -57,13 +57,19 @@ def test_an_acknowledged_series_outlives_a_killed_node_and_an_absent_pacs(simula
     with running_node(tmp_path):
         send(slices[40:], "PETCT1", "AMYLOID", config.listener.port)
         wait_until(lambda: "PACS does not answer" in (tmp_path / "node.log").read_text())
+        status, metrics = fetch(config, "health")
+        assert (status, "PACS does not answer" in metrics) == (503, True)
         with pacs.archive(port) as offered:
             wait_until(lambda: Store(config.storage.directory).jobs.in_state(State.DELIVERED))
+            wait_until(lambda: fetch(config, "health")[0] == 200)
+        metrics += fetch(config, "metrics")[1]
 
-    assert [each.SOPClassUID for each in offered] == [SR, PAGE, PAGE, PDF]
+    assert [each.SOPClassUID for each in offered] == [SR, PAGE, PAGE, PAGE, PDF]
     assert numbers(offered[0], "Centiloid") == [reported.centiloid]
     log = (tmp_path / "node.log").read_text()
-    assert not [word for word in ("Quimby", "Rosalind", "774411", "19470305") if word in log]
+    assert 'amyloid_node_outcomes_total{outcome="reported"} 1.0' in metrics
+    assert 'amyloid_node_delivery_failures_total{destination="PACS"} 0.0' not in metrics
+    assert not [word for word in ("Quimby", "Rosalind", "774411", "19470305", "1947-03-05") if word in log + metrics]
     assert not [path for path in config.storage.directory.rglob("*") if path.stat().st_mode & 0o077]
 
 
@@ -111,6 +117,7 @@ def test_a_whole_study_in_the_hot_folder_is_held_for_its_tracer_and_then_amended
         wait_until(lambda: len(ledger.in_state(State.DROPPED)) == 2 and len(offered) == 6)
         assert "held" in jobs("list")
         jobs("amend", str(held), "--tracer", "Amyvid", "--injected", f"{injected:%H:%M:%S}")
+        wait_until(lambda: held in ledger.in_state(State.SUPERSEDED))
         wait_until(lambda: len(ledger.in_state(State.DELIVERED)) == 2)
 
     reasons = [item.TextValue for each in offered for item in items(each, "Reason for the outcome")]

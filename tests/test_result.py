@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from appliance.result import Result, Status
+from appliance.result import Result, Thresholds
 from appliance.tracers import TRACERS
 
 
@@ -10,7 +10,7 @@ from appliance.tracers import TRACERS
     ("centiloid", "status"), [(9.9, "negative"), (10, "intermediate"), (30, "intermediate"), (30.1, "positive")]
 )
 def test_the_status_follows_the_published_bands(centiloid, status):
-    assert Status.of(centiloid) == status
+    assert Thresholds().status(centiloid) == status
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_each_tracer_has_its_published_equation(tracer, centiloid):
 @pytest.mark.parametrize("number", [{"centiloid": 0.0}, {"suvr": 1.0}, {"amyloid_status": "negative"}])
 def test_a_withheld_result_cannot_hold_a_number(number):
     with pytest.raises(ValueError, match="must not have"):
-        Result(outcome="withheld", reason="Why.", **number)
+        Result(outcome="withheld", reason="Why.", cause="motion", **number)
 
 
 def test_a_result_of_format_1_opens():

@@ -3,8 +3,10 @@
 import click
 
 from appliance.cli.evaluation import evaluate
+from appliance.cli.health import check, status
 from appliance.cli.jobs import jobs
 from appliance.cli.node import demo, run, serve
+from appliance.cli.normals import normals
 from appliance.cli.scans import convert, process
 from appliance.cli.training import train
 from appliance.config import SetupError
@@ -23,7 +25,7 @@ class Commands(click.Group):
             raise WrongCall(str(error)) from error
 
 
-@click.group(cls=Commands, commands=[demo, run, serve, process, convert, jobs, train, evaluate])
+@click.group(cls=Commands, commands=[demo, run, serve, process, convert, check, status, jobs, normals, train, evaluate])
 @click.version_option(VERSION, prog_name="amyloid-node")
 def main() -> None:
     """Centiloid and regional SUVR from amyloid brain PET, without MRI. Not a cleared medical device."""

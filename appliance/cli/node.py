@@ -9,7 +9,12 @@ from appliance.children import configure_logging
 from appliance.config import load_config
 
 config_option = click.option(
-    "--config", "config_file", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The settings."
+    "--config",
+    "config_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="/etc/amyloid-node/config.toml",
+    show_default=True,
+    help="The settings.",
 )
 
 

@@ -2,16 +2,24 @@
 
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from appliance.config import Inference
+from appliance.config import Inference, load_config
 from appliance.tracers import TRACERS, Tracer, tracer_named
 
 INPUT = click.Path(exists=True, path_type=Path)
 tracer_option = click.option(
     "--tracer", type=tracer_named, metavar="NAME", help=f"Where the header has none: {', '.join(TRACERS)}."
+)
+inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=INPUT)
+uptake_option = click.option(
+    "--uptake-min",
+    type=click.FloatRange(0, 360),
+    metavar="N",
+    help="Where the header has none: the minutes from injection to the scan's start.",
 )
 models_option = click.option(
     "--models",
@@ -21,17 +29,18 @@ models_option = click.option(
 
 
 @click.command()
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=INPUT)
+@inputs_argument
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="Where results go.")
 @tracer_option
-@click.option(
-    "--uptake-min",
-    type=click.FloatRange(0, 360),
-    metavar="N",
-    help="Where the header has none: the minutes from injection to the scan's start.",
-)
+@uptake_option
 @click.option("--no-reports", is_flag=True, help="Write no PDF and no DICOM objects.")
 @models_option
+@click.option(
+    "--config",
+    "config_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Report as the node with these settings does.",
+)
 def process(
     inputs: tuple[Path, ...],
     out: Path,
@@ -39,6 +48,7 @@ def process(
     uptake_min: float | None,
     no_reports: bool,
     models: Path | None,
+    config_file: Path | None,
 ) -> None:
     """Analyse DICOM folders, searched recursively, or NIfTI files.
 
@@ -51,9 +61,13 @@ def process(
     # pydicom's remarks on sloppy headers would quote them.
     warnings.filterwarnings("ignore", module="pydicom|highdicom")
     given = Given(tracer=tracer.name if tracer else None, uptake_min=uptake_min)
-    options = cohort.Options(given, reports=not no_reports)
+    options, inference = cohort.Options(given, reports=not no_reports), Inference()
+    if config_file:
+        config = load_config(config_file)
+        options, inference = replace(options, settings=config.report, kinds=config.kinds), config.inference
+    model = load_model(inference.model_copy(update={"models": models or inference.models}))
     all_reported = True
-    for place, result in cohort.process(inputs, out, load_model(Inference(models=models)), options):
+    for place, result in cohort.process(inputs, out, model, options):
         line = (
             f"{result.outcome}. {result.reason}" if result.reason else f"{result.centiloid} CL, {result.amyloid_status}"
         )

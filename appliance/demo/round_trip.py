@@ -22,7 +22,7 @@ LOOPBACK = "127.0.0.1"
 TIME_LIMIT_S = 180
 FILE_NAMES = {
     uid.Comprehensive3DSRStorage: "sr.dcm",
-    uid.SecondaryCaptureImageStorage: "page-{}.dcm",
+    uid.SecondaryCaptureImageStorage: "pages-{}.dcm",
     uid.EncapsulatedPDFStorage: "pdf.dcm",
 }
 
@@ -83,7 +83,8 @@ def _node(pacs_port: int) -> Iterator[int]:
             "listener": {"port": port},
             "senders": [{"ae_title": "SCANNER", "host": LOOPBACK}],
             "destinations": [{"ae_title": "PACS", "host": LOOPBACK, "port": pacs_port}],
-            "storage": {"directory": directory},
+            "storage": {"directory": directory, "reserve_gb": 0},
+            "metrics": {"enabled": False},
         }
         node = start_child(supervise, Config.model_validate(settings))
         try:

@@ -9,24 +9,33 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 from pynetdicom import AE
 
-from appliance.inference.geometry import Grid
+from appliance.inference.geometry import Grid, Volume
+from appliance.inference.template import MNI_GRID, load_template
 from appliance.scp.headers import CLASSIC_PET
 from appliance.tcp import PROMPTLY
 from appliance.tracers import TRACERS
 from appliance.training.heads import template_head
 from appliance.training.simulator import Scanner, Spread, acquire, draw_placement
-from appliance.training.uptake import paint, typical_uptake
+from appliance.training.uptake import Uptake, paint, typical_uptake
 
 GRID = Grid((128, 128, 90), 2.0, (0.0, 30.0, -200.0))
 ON_THE_COUCH = Spread(degrees=(8, 3, 4), shift_mm=4, size=0.92, size_spread=0.01, warp_mm=2.5)
 TRACER = TRACERS["florbetapir"]
+TYPICAL = typical_uptake(0.9, seed=1)
 
 
-def simulate(load: float = 0.9, seed: int = 1) -> np.ndarray:
+def simulate(load: float = TYPICAL.load, seed: int = TYPICAL.seed) -> np.ndarray:
     """Activity on GRID, over that of cerebellar grey. `load` is what amyloid adds to the cortex."""
-    head = template_head()
-    placement = draw_placement(GRID, ON_THE_COUCH, np.random.default_rng(seed))
-    return acquire(head, paint(head, typical_uptake(load, seed)), placement, Scanner(seed=seed))[0].numpy()
+    return scan_with_truth(typical_uptake(load, seed))[0]
+
+
+def scan_with_truth(uptake: Uptake) -> tuple[np.ndarray, float]:
+    """A scan of the template, and its standard SUVR under the true warp."""
+    head, masks = template_head(), load_template()
+    placement = draw_placement(GRID, ON_THE_COUCH, np.random.default_rng(uptake.seed))
+    volume = acquire(head, paint(head, uptake), placement, Scanner(seed=uptake.seed))
+    in_mni = Volume(volume, GRID.affine).sample(placement.from_mni(MNI_GRID.points))[0]
+    return volume[0].numpy(), float(in_mni[masks.centiloid_cortex].mean() / in_mni[masks.whole_cerebellum].mean())
 
 
 def as_dicom(volume: np.ndarray) -> list[Dataset]:
@@ -40,6 +49,7 @@ def as_dicom(volume: np.ndarray) -> list[Dataset]:
         "SyntheticData": "YES",
         "PatientName": "Simulated^Scan",
         "PatientID": "DEMO",
+        "PatientBirthDate": "19500101",
         "Modality": "PT",
         "SeriesNumber": 1,
         "SeriesDescription": "Simulated brain PET",

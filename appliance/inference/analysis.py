@@ -1,28 +1,58 @@
 """The whole analysis of one scan."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 import torch
 
+from appliance.config import Report
 from appliance.inference import qc
 from appliance.inference.focal import focal_uptake
 from appliance.inference.geometry import Volume
-from appliance.inference.measurement import centiloid_suvr, mean_in, regional_numbers
+from appliance.inference.measurement import centiloid_suvr, regional_numbers
 from appliance.inference.model import Model
-from appliance.inference.normalization import Normalized, normalize
+from appliance.inference.normalization import normalize
 from appliance.inference.pattern import fit_pattern
 from appliance.inference.pose import find_pose
-from appliance.inference.template import MNI_GRID, load_template
 from appliance.inference.uncertainty import alignment_spread, interval
-from appliance.result import Result, Status
+from appliance.inference.views import report_views, standard_view
+from appliance.normals import Normals, load_normals
+from appliance.result import Result, Status, Thresholds
 from appliance.scan import Outcome, Scan, Withheld
 from appliance.tracers import TRACERS
 
-CARRIED_OVER = ("outcome", "reason", "source", "tracer", "tracer_basis", "timing", "amendment")
+CARRIED_OVER = ("outcome", "reason", "cause", "source", "tracer", "tracer_basis", "timing", "amendment")
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a site may change of the analysis."""
+
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    normals: dict[str, Normals] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: Report) -> "Site":
+        thresholds = Thresholds(
+            negative_below_cl=settings.negative_below_cl, positive_above_cl=settings.positive_above_cl
+        )
+        return cls(thresholds, load_normals(settings.normals))
+
+    def outdated(self, model: Model) -> list[Normals]:
+        """Another model's SUVRs are on another scale."""
+        return [each for each in self.normals.values() if each.model_version != model.version]
+
+
+ANY_SITE = Site()
 
 
 @torch.inference_mode()
-def analyse(scan: Scan, model: Model) -> Result:
-    known = {name: getattr(scan, name) for name in CARRIED_OVER} | {"model_version": model.version}
+def analyse(scan: Scan, model: Model, site: Site = ANY_SITE, for_report: bool = True) -> Result:
+    known = {name: getattr(scan, name) for name in CARRIED_OVER} | {
+        "model_version": model.version,
+        "thresholds": site.thresholds,
+    }
     if not scan.arrays or scan.tracer is None:
         return Result.model_validate(known)
 
@@ -32,17 +62,21 @@ def analyse(scan: Scan, model: Model) -> Result:
         pattern, spread = fit_pattern(normalized), alignment_spread(normalized)
         qc.check(normalized, pattern, spread)
     except Withheld as objection:
-        return Result.model_validate(known | {"outcome": Outcome.WITHHELD, "reason": str(objection)})
+        return Result.model_validate(known | objection.verdict)
 
     suvr, tracer = centiloid_suvr(normalized.standard), TRACERS[scan.tracer]
-    numbers = {"suvr": round(suvr, 4)} | regional_numbers(normalized)
+    numbers: dict[str, Any] = {"suvr": round(suvr, 4)} | regional_numbers(normalized)
     if scan.outcome is Outcome.REPORTED:
         # The status goes by the Centiloid as it is printed, so that the two never seem to disagree.
         centiloid = round(tracer.centiloid(suvr), 1) + 0.0
-        numbers |= {"centiloid": centiloid, "centiloid_interval": interval(suvr, spread, tracer)}
-        numbers["amyloid_status"] = status = Status.of(centiloid)
+        numbers |= {"centiloid": centiloid, "centiloid_interval": interval(suvr, spread, tracer, site.thresholds)}
+        numbers["amyloid_status"] = status = site.thresholds.status(centiloid)
         numbers["focal_uptake"] = () if status is Status.POSITIVE else focal_uptake(pattern)
-    return Result.model_validate(known | numbers | {"arrays": _pictures(normalized)})
+        if (normals := site.normals.get(tracer.name)) and normals not in site.outdated(model):
+            numbers["z_scores"] = normals.z_scores(numbers["regions"] + numbers["regions_over_whole_cerebellum"])
+    arrays = standard_view(normalized) | (report_views(normalized) if for_report else {})
+    arrays |= {"scan_affine": scan.arrays["affine"], "scan_shape": np.array(scan.arrays["voxels"].shape)}
+    return Result.model_validate(known | numbers | {"arrays": arrays})
 
 
 def volume_from(voxels: np.ndarray, affine: np.ndarray) -> Volume:
@@ -50,16 +84,3 @@ def volume_from(voxels: np.ndarray, affine: np.ndarray) -> Volume:
     data = torch.from_numpy(voxels.T)
     peak = max(float(data.max()), torch.finfo(torch.float32).tiny)
     return Volume((data / peak)[None].contiguous(), affine[:, [2, 1, 0, 3]])
-
-
-def _pictures(normalized: Normalized) -> dict[str, np.ndarray]:
-    template = load_template()
-    level = mean_in(normalized.standard, template.whole_cerebellum)
-    return {
-        "affine": MNI_GRID.affine,
-        "standard": (normalized.standard.image / level).numpy(),
-        "anatomical": (normalized.anatomical.image / level).numpy(),
-        "centiloid_cortex": template.centiloid_cortex.numpy().copy(),
-        "whole_cerebellum": template.whole_cerebellum.numpy().copy(),
-        "parcels": template.parcels.short().numpy(),
-    }

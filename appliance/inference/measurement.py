@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,8 +15,9 @@ from appliance.inference.template import FIELD_GRID, MNI_GRID, Tissue, load_temp
 from appliance.result import RegionalSuvr
 
 GREY = [Tissue.CORTEX, Tissue.DEEP_GREY, Tissue.CEREBELLAR_GREY, Tissue.CEREBELLAR_WHITE]
-# The estimate of grey matter is smoother than a segmentation of an MRI. This power sharpens it again.
-SHARPENING = 2.0
+# The estimate of grey matter is smoother than a segmentation of an MRI. An unsharp mask and a power make up for
+# that. They were chosen for a slope of 1 on simulated heads.
+UNSHARP_MM, SHARPENING = 10.0, 2.5
 PONS_Z_MM = (-44, -24)
 
 
@@ -55,7 +57,9 @@ def tally(normalized: Normalized) -> Tally:
     """The template only names the grey matter. Where it lies, fold by fold, is read from the scan itself."""
     voxels, labels, channels = _territory_voxels()
     warp, tissues = normalized.anatomical, normalized.tissues
-    shares = Volume(tissues.data[GREY], tissues.affine).sample(warp.points.view(-1, 3)[voxels])
+    grey = Volume(tissues.data[GREY], tissues.affine)
+    sharper = Volume(2 * grey.data - grey.blurred(UNSHARP_MM).data, grey.affine)
+    shares = sharper.sample(warp.points.view(-1, 3)[voxels]).clamp(min=0)
     stretch = jacobian_determinant(warp.coarse_points, FIELD_GRID.spacing_mm).clamp(min=0)
     volume = Volume(stretch[None], FIELD_GRID.affine).regridded(MNI_GRID)[0] * warp.in_view
     weights = (shares.gather(0, channels[None])[0] ** SHARPENING * volume.flatten()[voxels]).double()
@@ -73,23 +77,25 @@ def _territory_voxels() -> tuple[Tensor, Tensor, Tensor]:
     return voxels, territories[voxels], channels[territories[voxels]]
 
 
-def regional_numbers(normalized: Normalized) -> dict[str, object]:
+def regional_numbers(normalized: Normalized) -> dict[str, Any]:
     """The fields of a Result that come from the anatomical warp."""
-    own, grey = tally(normalized), regions.CEREBELLAR_GREY
-    reference = own.mean(grey.both)
+    own, grey, whole = tally(normalized), regions.CEREBELLAR_GREY, regions.WHOLE_CEREBELLUM
+    levels = {reference: own.mean(reference.both) for reference in (grey, whole)}
 
-    def row(name: str, left: tuple[int, ...]) -> RegionalSuvr:
+    def row(name: str, left: tuple[int, ...], reference: regions.Region) -> RegionalSuvr:
         sides = {"left": left, "right": regions.mirrored(left), "both": left + regions.mirrored(left)}
-        suvrs = {side: round(own.mean(labels) / reference, 3) for side, labels in sides.items()}
-        return RegionalSuvr.model_validate({"region": name, "reference": grey.name} | suvrs)
+        suvrs = {side: round(own.mean(labels) / levels[reference], 3) for side, labels in sides.items()}
+        return RegionalSuvr.model_validate({"region": name, "reference": reference.name} | suvrs)
 
     others = {name: mean_in(normalized.anatomical, mask) for name, mask in _white_references().items()}
-    others["whole_cerebellum"] = own.mean(grey.both + regions.CEREBELLAR_WHITE)
     return {
-        "regions": tuple(row(region.name, region.left) for region in regions.REPORTED),
-        "parcels": tuple(row(name, (label,)) for label, name in regions.PARCELS.items()),
-        "references": {name: round(mean / reference, 3) for name, mean in others.items()},
-        "adni_suvr": round(own.mean(regions.ADNI_SUMMARY) / others["whole_cerebellum"], 3),
+        "regions": tuple(row(region.name, region.left, grey) for region in regions.REPORTED),
+        "regions_over_whole_cerebellum": tuple(row(region.name, region.left, whole) for region in regions.REPORTED),
+        "parcels": tuple(row(name, (label,), grey) for label, name in regions.PARCELS.items()),
+        "references": {
+            name: round(mean / levels[grey], 3) for name, mean in (others | {whole.name: levels[whole]}).items()
+        },
+        "adni_suvr": round(own.mean(regions.ADNI_SUMMARY) / levels[whole], 3),
     }
 
 

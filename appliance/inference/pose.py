@@ -7,7 +7,7 @@ import torch
 
 from appliance.inference.geometry import Volume, fit_affine, lattice, transform, translation
 from appliance.inference.networks import POSE_GRID, PoseNet, mixed_precision
-from appliance.scan import Withheld
+from appliance.scan import Cause, Withheld
 
 REFINEMENTS = 2
 SEARCH_SLAB_MM = 200
@@ -32,7 +32,8 @@ def find_pose(image: Volume, network: PoseNet) -> Pose:
         pose = pose and _look(coarse, pose.to_scanner, network)
     if pose is None:
         raise Withheld(
-            "No brain was found in the images. Send the amyloid PET of the head, with the whole brain in view."
+            "No brain was found in the images. Send the amyloid PET of the head, with the whole brain in view.",
+            Cause.NO_BRAIN,
         )
     return pose
 

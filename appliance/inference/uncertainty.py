@@ -6,7 +6,7 @@ import numpy as np
 
 from appliance.inference.measurement import centiloid_suvr
 from appliance.inference.normalization import Normalized
-from appliance.result import NEGATIVE_BELOW_CL, POSITIVE_ABOVE_CL, Interval
+from appliance.result import Interval, Thresholds
 from appliance.tracers import Tracer
 
 # Collij et al., Alzheimers Dement 2024: at these Centiloids, one measurement is uncertain by these.
@@ -22,11 +22,10 @@ def alignment_spread(normalized: Normalized) -> float:
     return float(np.std(suvrs, ddof=1) / np.mean(suvrs))
 
 
-def interval(suvr: float, spread: float, tracer: Tracer) -> Interval:
+def interval(suvr: float, spread: float, tracer: Tracer, thresholds: Thresholds) -> Interval:
     """The three sources of error are taken to be independent."""
     centiloid = tracer.centiloid(suvr)
     published = np.interp(centiloid, PUBLISHED_AT_CL, PUBLISHED_CL) * max(1, centiloid / PUBLISHED_AT_CL[-1])
     half = math.hypot(published, Z_95 * tracer.slope * suvr * math.hypot(OWN_ERROR, spread))
     low, high = math.floor(centiloid - half), math.ceil(centiloid + half)
-    crossed = {NEGATIVE_BELOW_CL: low < NEGATIVE_BELOW_CL <= high, POSITIVE_ABOVE_CL: low <= POSITIVE_ABOVE_CL < high}
-    return Interval(low=low, high=high, crosses=tuple(threshold for threshold, does in crossed.items() if does))
+    return Interval(low=low, high=high, crosses=thresholds.between(low, high))

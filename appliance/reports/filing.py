@@ -9,6 +9,8 @@ from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 
+from appliance.config import Kind
+from appliance.reports.document import Document
 from appliance.result import Result
 from appliance.scan import Reference, Source
 from appliance.version import PRODUCT
@@ -18,7 +20,7 @@ TYPE_2 = (
     *("StudyInstanceUID", "StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
 )
 OPTIONAL = ("IssuerOfPatientID", "StudyDescription", "PatientAge", "PatientSize", "PatientWeight", "SyntheticData")
-FIRST_SERIES_NUMBER = 9000
+LABELS = {Kind.SR: "SR", Kind.PAGES: "pages", Kind.PDF: "PDF", Kind.SEGMENTATION: "regions", Kind.RESLICED: "AC-PC"}
 SR_NAME = "sr.dcm"
 
 
@@ -31,17 +33,17 @@ def device_uid(result: Result) -> str:
     return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{PRODUCT} {result.software_version} {result.model_version}').int}"
 
 
-def series_arguments(result: Result, source: Source, offset: int, kind: str) -> dict[str, Any]:
+def series_arguments(document: Document, source: Source, kind: Kind) -> dict[str, Any]:
     """highdicom's arguments for a new series. Its number and description tell which source it reports on."""
-    number = source.header.get("SeriesNumber", "")
+    result, number = document.result, source.header.get("SeriesNumber", "")
     number = number if number.isdecimal() and len(number) <= 8 else ""
     now = datetime.now()
     return {
         "series_instance_uid": new_uid(),
-        "series_number": FIRST_SERIES_NUMBER + 10 * int(number or 0) + offset,
+        "series_number": document.settings.first_series_number + 10 * int(number or 0) + list(Kind).index(kind) + 1,
         "series_description": f"{PRODUCT} {'report' if result.suvr else 'notice'}"
         + (f" on series {number}" if number else "")
-        + f" ({kind})",
+        + f" ({LABELS[kind]})",
         "series_date": now.date(),
         "series_time": now.time(),
         "content_date": now.date(),
@@ -53,7 +55,7 @@ def series_arguments(result: Result, source: Source, offset: int, kind: str) -> 
     }
 
 
-def file_in_study(dataset: Dataset, source: Source) -> None:
+def file_in_study(dataset: Dataset, source: Source, own_words: str) -> None:
     """Give an object its source's patient and study, to the letter, even where those break the standard.
 
     highdicom would reject such values, but a PACS matches on them, so they are copied in afterwards.
@@ -69,6 +71,32 @@ def file_in_study(dataset: Dataset, source: Source) -> None:
     # Text with no character set stated was read as Latin-1.
     if "SpecificCharacterSet" not in header and not all(value.isascii() for value in header.values()):
         dataset.SpecificCharacterSet = "ISO_IR 100"
+    # The site's own words may be in a script that the source's character set lacks.
+    if not own_words.isascii():
+        dataset.SpecificCharacterSet = "ISO_IR 192"
+
+
+def sign(dataset: Dataset, document: Document) -> None:
+    """Name the algorithm as IHE's AI Results profile asks, and the site."""
+    equipment, purpose = Dataset(), Dataset()
+    purpose.CodeValue, purpose.CodingSchemeDesignator, purpose.CodeMeaning = "109102", "DCM", "Processing Equipment"
+    equipment.PurposeOfReferenceCodeSequence = [purpose]
+    equipment.Manufacturer, equipment.ManufacturerModelName = PRODUCT, dataset.ManufacturerModelName
+    equipment.SoftwareVersions = list(filter(None, [document.result.software_version, document.result.model_version]))
+    equipment.DeviceUID = device_uid(document.result)
+    dataset.ContributingEquipmentSequence = [equipment]
+    if institution := document.settings.institution:
+        dataset.InstitutionName = institution
+
+
+def stand_in(instance: Reference, source: Source) -> Dataset:
+    """The least that highdicom takes as a source image."""
+    dataset = Dataset()
+    for keyword in TYPE_2:
+        setattr(dataset, keyword, None)
+    dataset.StudyInstanceUID, dataset.SeriesInstanceUID = source.header["StudyInstanceUID"], instance.series_uid
+    dataset.SOPClassUID, dataset.SOPInstanceUID = instance.sop_class_uid, instance.sop_instance_uid
+    return dataset
 
 
 def instance_item(reference: Reference) -> Dataset:

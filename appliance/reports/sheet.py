@@ -1,20 +1,23 @@
-"""Drawing on A4 pages, in points from the top left. Text is only ever drawn as text, never parsed as markup."""
+"""Drawing on pages, in points from the top left. Text is only ever drawn as text, never parsed as markup."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from io import BytesIO
+from itertools import pairwise
 from pathlib import Path
 
 from PIL import Image
 from reportlab import rl_config
-from reportlab.lib.pagesizes import A4
+from reportlab.lib.pagesizes import A4, LETTER
 from reportlab.lib.utils import ImageReader, simpleSplit
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
-PAGE_WIDTH, PAGE_HEIGHT = A4
-LEFT, RIGHT = 40, PAGE_WIDTH - 40
+PAPERS = {"A4": A4, "Letter": LETTER}
+# Pages are laid out as wide as A4 and as tall as Letter, so that they fit on both.
+LEFT, RIGHT = 40, A4[0] - 40
 WIDTH = RIGHT - LEFT
 INK, MUTED, RULE, PANEL = "#14181f", "#515a68", "#b9c0ca", "#eff2f6"
 REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"
@@ -43,10 +46,11 @@ def _drawable(text: str) -> str:
 
 
 class Sheet:
-    def __init__(self, title: str, creator: str) -> None:
+    def __init__(self, title: str, creator: str, paper: str) -> None:
         _glyphs()
         self._file = BytesIO()
-        self._canvas = Canvas(self._file, pagesize=A4, initialFontName=REGULAR)
+        self._canvas = Canvas(self._file, pagesize=PAPERS[paper], initialFontName=REGULAR)
+        self._margin, self.height = (PAPERS[paper][0] - A4[0]) / 2, PAPERS[paper][1]
         self._canvas.setTitle(title)
         self._canvas.setAuthor(creator)
 
@@ -71,20 +75,28 @@ class Sheet:
                 text = text[:-2] + "…"
         self._canvas.setFont(font, size)
         self._canvas.setFillColor(colour)
-        self._canvas.drawString(x - anchor * pdfmetrics.stringWidth(text, font, size), PAGE_HEIGHT - y, text)
+        self._canvas.drawString(x - anchor * pdfmetrics.stringWidth(text, font, size), self.height - y, text)
 
     def paragraph(
-        self, x: float, y: float, text: str, size: float = 9.5, *, colour: str = INK, width: float = WIDTH
+        self,
+        x: float,
+        y: float,
+        text: str,
+        size: float = 9.5,
+        *,
+        font: str = REGULAR,
+        colour: str = INK,
+        width: float = WIDTH,
     ) -> float:
         """Wrapped lines from the baseline `y`. Returns the next baseline."""
-        for line in simpleSplit(_drawable(text), REGULAR, size, width):
-            self.text(x, y, line, size, colour=colour, width=width)
+        for line in simpleSplit(_drawable(text), font, size, width):
+            self.text(x, y, line, size, font=font, colour=colour, width=width)
             y += size * LEADING
         return y
 
     def box(self, x: float, y: float, width: float, height: float, colour: str) -> None:
         self._canvas.setFillColor(colour)
-        self._canvas.rect(x, PAGE_HEIGHT - y - height, width, height, stroke=0, fill=1)
+        self._canvas.rect(x, self.height - y - height, width, height, stroke=0, fill=1)
 
     def rule(self, y: float) -> None:
         self.box(LEFT, y, WIDTH, 0.6, RULE)
@@ -92,7 +104,16 @@ class Sheet:
     def picture(self, x: float, y: float, width: float, height: float, picture: Image.Image) -> None:
         file = BytesIO()
         picture.save(file, "JPEG", quality=92, subsampling=0)
-        self._canvas.drawImage(ImageReader(file), x, PAGE_HEIGHT - y - height, width, height)
+        self._canvas.drawImage(ImageReader(file), x, self.height - y - height, width, height)
+
+    def line(self, points: Sequence[tuple[float, float]], colour: str, width: float = 1, dashed: bool = False) -> None:
+        self._canvas.setStrokeColor(colour)
+        self._canvas.setLineWidth(width)
+        self._canvas.setDash([3, 3] if dashed else [])
+        self._canvas.lines([(x, self.height - y, u, self.height - v) for (x, y), (u, v) in pairwise(points)])
+
+    def start_page(self) -> None:
+        self._canvas.translate(self._margin, 0)
 
     def end_page(self) -> None:
         self._canvas.showPage()

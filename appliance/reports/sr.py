@@ -7,8 +7,11 @@ from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from appliance.regions import PRIVATE_SCHEME, REGIONS
+from appliance.config import Kind
+from appliance.regions import PRIVATE_SCHEME, REGIONS, WHOLE_CEREBELLUM
 from appliance.reports import codes, filing, wording
+from appliance.reports.document import Document
+from appliance.reports.findings import findings
 from appliance.result import Result
 from appliance.scan import Reference, Source
 from appliance.version import PRODUCT
@@ -17,7 +20,8 @@ Group = sr.MeasurementsAndQualitativeEvaluations
 CONTAINS = sr.RelationshipTypeValues.CONTAINS
 
 
-def structured_report(result: Result, source: Source, predecessor: Reference | None) -> Dataset:
+def structured_report(document: Document, source: Source) -> Dataset:
+    result, predecessor = document.result, document.predecessor
     observer = sr.ObserverContext(
         observer_type=sr.CodedConcept("121007", "DCM", "Device"),
         observer_identifying_attributes=sr.DeviceObserverIdentifyingAttributes(filing.device_uid(result), PRODUCT),
@@ -25,17 +29,17 @@ def structured_report(result: Result, source: Source, predecessor: Reference | N
     content = sr.MeasurementReport(
         observation_context=sr.ObservationContext(observer_device_context=observer),
         procedure_reported=codes.PROCEDURE,
-        imaging_measurements=[_summary(result, source, predecessor is not None), *_regions(result)],
+        imaging_measurements=[_summary(document, source), *_regions(result)],
         title=codes.TITLE,
     )
     report = sr.Comprehensive3DSR(
-        evidence=[_stand_in(source.instances[0], source)],
+        evidence=[filing.stand_in(source.instances[0], source)],
         content=content[0],
         sop_instance_uid=filing.new_uid(),
         instance_number=1,
         is_complete=True,
         coding_schemes=[CodingSchemeIdentificationItem(PRIVATE_SCHEME, name=f"{PRODUCT} concepts")],
-        **filing.series_arguments(result, source, 1, "SR"),
+        **filing.series_arguments(document, source, Kind.SR),
     )
     # highdicom lists only instances that the content refers to, and the numbers come from them all.
     report.CurrentRequestedProcedureEvidenceSequence = [_study_item(source.instances, source)]
@@ -44,64 +48,81 @@ def structured_report(result: Result, source: Source, predecessor: Reference | N
     return report
 
 
-def _summary(result: Result, source: Source, supersedes: bool) -> Group:
-    """The first group: the outcome and, as far as it allows, the Centiloid, its SUVR and the status."""
-    measurements, evaluations = [], [sr.QualitativeEvaluation(codes.OUTCOME, codes.OUTCOMES[result.outcome])]
-    if result.centiloid is not None and result.amyloid_status:
-        measurements.append(sr.Measurement(codes.CENTILOID, result.centiloid, codes.CENTILOID_UNIT))
-        evaluations.append(sr.QualitativeEvaluation(codes.STATUS, codes.STATUSES[result.amyloid_status]))
-    if interval := result.centiloid_interval:
-        for name, limit in ((codes.INTERVAL_LOW, interval.low), (codes.INTERVAL_HIGH, interval.high)):
-            measurements.append(sr.Measurement(name, limit, codes.CENTILOID_UNIT))
+def _summary(document: Document, source: Source) -> Group:
+    """The first group: the outcome and, as far as it allows, the Centiloid, its SUVR, the status and the change."""
+    result, change, found = document.result, document.change, dict(findings(document))
+    measurements = [sr.Measurement(name, value, codes.CENTILOID_UNIT) for name, value in _centiloids(document)]
     if result.suvr is not None:
-        measurements.append(_suvr(codes.CENTILOID_SUVR, result.suvr, codes.CEREBELLUM))
+        measurements.append(_suvr(codes.CENTILOID_SUVR, result.suvr, WHOLE_CEREBELLUM.name))
+    evaluations: list[tuple[Code, Code | None]] = [
+        (codes.OUTCOME, codes.OUTCOMES[result.outcome]),
+        (codes.CAUSE, codes.CAUSES[result.cause] if result.cause else None),
+        (codes.STATUS, codes.STATUSES[result.amyloid_status] if result.amyloid_status else None),
+        (codes.NOISE, codes.NOISE_VERDICTS[change.beyond_noise] if change else None),
+        *((codes.FINDING, codes.FINDINGS[finding]) for finding in found),
+    ]
     parameters = [f"Model {result.model_version}" if result.model_version else None, wording.equation(result)]
     group = Group(
         tracking_identifier=sr.TrackingIdentifier(filing.new_uid(), "Amyloid summary"),
         finding_sites=[sr.FindingSite(codes.CORTEX)],
         algorithm_id=sr.AlgorithmIdentification(PRODUCT, result.software_version, list(filter(None, parameters))),
         measurements=measurements,
-        qualitative_evaluations=evaluations,
+        qualitative_evaluations=[sr.QualitativeEvaluation(name, code) for name, code in evaluations if code],
     )
     texts = [
         (codes.REASON, result.reason),
         (codes.TRACER, wording.tracer(result)),
         (codes.UPTAKE, wording.uptake(result)),
+        (codes.DICTATION, wording.dictation(document)),
+        (codes.PRIOR_DATE, change and change.since.isoformat()),
+        (codes.NORMALS, result.z_scores and result.z_scores.database),
         (codes.COMMENT, wording.SIMULATED if source.simulated else None),
-        (codes.COMMENT, wording.interval(result)),
-        *((codes.COMMENT, note) for note in wording.notes(result, supersedes)),
+        *((codes.COMMENT, sentence) for sentence in found.values()),
+        (codes.COMMENT, change and f"{wording.noise(change)} {wording.TREATMENT}"),
         (codes.COMMENT, wording.DISCLAIMER),
     ]
     group[0].ContentSequence.extend([sr.TextContentItem(name, text, CONTAINS) for name, text in texts if text])
     return group
 
 
+def _centiloids(document: Document) -> Iterator[tuple[Code, float]]:
+    result = document.result
+    if result.centiloid is not None and result.centiloid_interval:
+        yield codes.CENTILOID, result.centiloid
+        yield codes.INTERVAL_LOW, result.centiloid_interval.low
+        yield codes.INTERVAL_HIGH, result.centiloid_interval.high
+        yield codes.NEGATIVE_BELOW, result.thresholds.negative_below_cl
+        yield codes.POSITIVE_ABOVE, result.thresholds.positive_above_cl
+    if document.change:
+        yield codes.CHANGE, document.change.centiloids
+
+
 def _regions(result: Result) -> Iterator[Group]:
-    for row in result.regions:
-        region, reference = REGIONS[row.region], REGIONS[row.reference]
+    z_scores = result.z_scores.regions if result.z_scores else ()
+    for region in (REGIONS[row.region] for row in result.regions):
         for side, laterality in codes.SIDES.items():
+            measurements = [
+                _suvr(codes.REGIONAL_SUVRS[row.reference], getattr(row, side), row.reference)
+                for row in result.regions_over_both
+                if row.region == region.name
+            ]
+            measurements += [
+                sr.Measurement(codes.Z_SCORES[row.reference], getattr(row, side), codes.NO_UNIT)
+                for row in z_scores
+                if row.region == region.name
+            ]
             yield Group(
                 tracking_identifier=sr.TrackingIdentifier(filing.new_uid(), f"{region.label}, {side}"),
                 finding_sites=[sr.FindingSite(Code(*region.code), laterality)],
-                measurements=[_suvr(codes.REGIONAL_SUVR, getattr(row, side), Code(*reference.code))],
+                measurements=measurements,
             )
 
 
-def _suvr(name: Code, value: float, reference: Code) -> sr.Measurement:
-    measurement = sr.Measurement(name, value, codes.RATIO)
-    modifier = sr.CodeContentItem(codes.REFERENCE_REGION, reference, sr.RelationshipTypeValues.HAS_CONCEPT_MOD)
+def _suvr(name: Code, value: float, reference: str) -> sr.Measurement:
+    measurement, site = sr.Measurement(name, value, codes.RATIO), Code(*REGIONS[reference].code)
+    modifier = sr.CodeContentItem(codes.REFERENCE_REGION, site, sr.RelationshipTypeValues.HAS_CONCEPT_MOD)
     measurement[0].ContentSequence = [modifier]
     return measurement
-
-
-def _stand_in(instance: Reference, source: Source) -> Dataset:
-    """The least that highdicom takes as a source image."""
-    dataset = Dataset()
-    for keyword in filing.TYPE_2:
-        setattr(dataset, keyword, None)
-    dataset.StudyInstanceUID, dataset.SeriesInstanceUID = source.header["StudyInstanceUID"], instance.series_uid
-    dataset.SOPClassUID, dataset.SOPInstanceUID = instance.sop_class_uid, instance.sop_instance_uid
-    return dataset
 
 
 def _study_item(instances: Sequence[Reference], source: Source) -> Dataset:

@@ -1,19 +1,27 @@
 """The sentences that the SR and the PDF share."""
 
-from datetime import datetime
+from collections.abc import Sequence
 
-from appliance.regions import REGIONS
+from appliance.reports.document import Document
+from appliance.reports.follow_up import TEST_RETEST, Change
 from appliance.result import Result
+from appliance.scan import Cause
 from appliance.tracers import TRACERS
 
 DISCLAIMER = "This is not a cleared medical device. A physician must read the images; the numbers only support that."
 SIMULATED = "SIMULATED SCAN: this is not a patient."
-SUPERSEDES = "This report replaces the earlier one on the same series."
+TREATMENT = "This node does not know whether the patient has been treated, and gives no advice on treatment."
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def headline(result: Result) -> str:
     if result.amyloid_status:
         return f"Centiloid in the {result.amyloid_status} range"
+    if result.cause is Cause.WITHDRAWN:
+        return "Report withdrawn"
     return "SUVRs only: no Centiloid" if result.suvr else "No measurement"
 
 
@@ -43,26 +51,40 @@ def uptake(result: Result) -> str:
 
 
 def interval(result: Result) -> str | None:
-    if not (found := result.centiloid_interval):
+    found = result.centiloid_interval
+    return f"95% interval {found.low} to {found.high} CL" if found else None
+
+
+def bands(result: Result) -> str:
+    low, high = result.thresholds.negative_below_cl, result.thresholds.positive_above_cl
+    return f"Negative is below {low:g} CL, and positive is above {high:g} CL"
+
+
+def change(found: Change) -> str:
+    return f"{found.centiloids:+.1f} CL since {found.since}"
+
+
+def noise(found: Change) -> str:
+    if found.beyond_noise is not None:
+        verdict = "exceeds" if found.beyond_noise else "is within"
+        return f"The SUVR changed by {found.suvr_share:+.1%}, which {verdict} test-retest noise ({TEST_RETEST:.1%})."
+    why = [f"the two scans differ in {listed(found.differing)}"] if found.differing else []
+    why += [f"the headers do not state the {listed(found.unstated)}"] if found.unstated else []
+    return f"The change cannot be set against test-retest noise: {', and '.join(why)}."
+
+
+def dictation(document: Document) -> str | None:
+    result = document.result
+    if result.centiloid is None or result.tracer is None:
         return None
-    words = f"95% interval {found.low} to {found.high} CL"
-    return f"{words}, which crosses {' and '.join(map(str, found.crosses))} CL" if found.crosses else words
-
-
-def notes(result: Result, supersedes: bool) -> list[str]:
-    """What a reader must know beside the numbers, most important first."""
-    sentences = []
-    if result.focal_uptake:
-        places = ", ".join(f"{each.side} {REGIONS[each.region].label.lower()}" for each in result.focal_uptake)
-        sentences.append(f"Focal or one-sided uptake, which the Centiloid can miss: {places}. Read the images there.")
-    if amended := result.amendment:
-        clock = f"%{'Y-%m-%d %' if isinstance(amended.injected, datetime) else ''}H:%M"
-        changes = [f"the tracer to {TRACERS[amended.tracer].label}"] if amended.tracer else []
-        changes += [f"the injection time to {amended.injected:{clock}}"] if amended.injected else []
-        sentences.append(f"The node's administrator amended {' and '.join(changes)}.")
-    if result.timing and (movement_mm := result.timing.movement_mm) is not None:
-        sentences.append(f"The time frames were realigned and averaged. The largest movement was {movement_mm} mm.")
-    return [*sentences, SUPERSEDES] if supersedes else sentences
+    words = (
+        f"Automated quantification of this {TRACERS[result.tracer].label} PET gives a Centiloid of "
+        f"{result.centiloid:.1f} ({interval(result)}), which is in the {result.amyloid_status} range"
+    )
+    words += ", with focal or one-sided uptake" if result.focal_uptake else ""
+    if document.visits:
+        words += f", against {document.visits[-2].centiloid:.1f} on {document.visits[-2].day}"
+    return f"{words}."
 
 
 def equation(result: Result) -> str | None:

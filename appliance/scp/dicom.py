@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, uid
 
-from appliance.scan import Refused, Source, Withheld
+from appliance.scan import Cause, Refused, Source, Withheld
 from appliance.scp import headers, limits
 from appliance.scp.completeness import RESEND, flaw, shortfall, stacks
 from appliance.scp.headers import number, numbers, text, values
@@ -66,7 +66,9 @@ class DicomSeries:
             raise Refused(f"{self._title} has the modality {modality}, not PT. Send the PET series.")
         if not headers.is_corrected(self._first):
             state = "is not" if "CorrectedImage" in self._first else "does not say that it is"
-            raise Refused(f"{self._title} {state} attenuation corrected. Send the corrected reconstruction.")
+            raise Refused(
+                f"{self._title} {state} attenuation corrected. Send the corrected reconstruction.", Cause.UNCORRECTED
+            )
         for each in self._instances:
             if text(each, "LossyImageCompression") == "01" or each.file_meta.TransferSyntaxUID in LOSSY_SYNTAXES:
                 raise Refused(f"{self._title} has been through lossy compression. Send the original images.")
@@ -76,7 +78,7 @@ class DicomSeries:
         parts = int(number(self._first, "InConcatenationTotalNumber") or 0)
         depths = [headers.depth_mm(each.header) for each in planes]
         if reason := shortfall(len(self._instances), parts) or flaw(depths, headers.declared_planes(self._first)):
-            raise Withheld(reason)
+            raise Withheld(reason, Cause.INCOMPLETE)
         self._check_alike()
         moments = {each: moment for each in planes if (moment := acquired_at(each.header))}
         zero = min(moments.values()) if len(moments) == len(planes) else None

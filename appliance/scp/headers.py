@@ -9,7 +9,8 @@ import numpy as np
 from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 
-from appliance.scan import Reference, Source
+from appliance.scan import RECONSTRUCTION, SCANNER, Reference, Source
+from appliance.version import PRODUCT
 
 CLASSIC_PET = uid.PositronEmissionTomographyImageStorage
 PET_CLASSES = (CLASSIC_PET, uid.EnhancedPETImageStorage, uid.LegacyConvertedEnhancedPETImageStorage)
@@ -20,7 +21,11 @@ PATIENT_AND_STUDY = (
     *("StudyInstanceUID", "StudyDate", "StudyTime", "StudyID", "AccessionNumber", "StudyDescription"),
     *("ReferringPhysicianName", "PatientAge", "PatientSize", "PatientWeight"),
 )
-SERIES = ("SeriesNumber", "SeriesDescription", "Manufacturer", "ManufacturerModelName", "SyntheticData")
+SERIES = (
+    *("SeriesNumber", "SeriesDescription", "AcquisitionDate", "FrameOfReferenceUID", "SyntheticData"),
+    *SCANNER,
+    *RECONSTRUCTION,
+)
 
 
 def values(header: Dataset, keyword: str) -> list[Any]:
@@ -53,7 +58,9 @@ def number(header: Dataset, keyword: str) -> float | None:
 
 
 def is_pet_image(header: Dataset) -> bool:
-    """False for the rest of a study: CT, screen captures, reports, and MIPs stored as PET."""
+    """False for the rest of a study: CT, screen captures, reports, MIPs stored as PET, and our own images."""
+    if text(header, "Manufacturer") == PRODUCT:
+        return False
     kinds = {*values(header, "SeriesType"), *values(header, "ImageType")}
     return header.get("SOPClassUID") in PET_CLASSES and not kinds & {"REPROJECTION", "MIP", "MAX_IP", "LOCALIZER"}
 

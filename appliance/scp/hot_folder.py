@@ -18,6 +18,7 @@ from appliance.scan import Refused
 from appliance.scp import limits
 from appliance.scp.arrival import Unreadable
 from appliance.scp.reception import Reception
+from appliance.systemd import watchdog
 
 # Events only hasten the next look. A network share sends none.
 IDLE_LOOK_S, BUSY_LOOK_S = 3.0, 0.25
@@ -77,6 +78,7 @@ class Watcher(FileSystemEventHandler):
             elif now - sighting.since < self._settings.settle_s:
                 waiting = True
             elif not sighting.settled:
+                watchdog.beat()
                 self._take(path, sighting, status.st_size)
                 sighting.settled = True
         return waiting

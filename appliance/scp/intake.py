@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from appliance.scan import Given, NoNumber, Outcome, Refused, Scan, Timing
+from appliance.scan import Cause, Given, NoNumber, Outcome, Refused, Scan, Timing
 from appliance.scp.averaging import average
 from appliance.scp.series import Series
-from appliance.scp.tracer import TracerFault, identify
+from appliance.scp.tracer import identify
 from appliance.scp.window import choose_frames, limitation
 
 NOTHING_GIVEN = Given()
@@ -26,12 +26,12 @@ def read_scan(series: Series, given: Given = NOTHING_GIVEN) -> Scan:
         timing = Timing(basis="assumed") if on_trust else choose_frames(frames, tracer, given)
         voxels, movement_mm = average(frames.numbered(timing.frames), frames.affine, realign=True)
     except NoNumber as objection:
-        fault = objection.kind if isinstance(objection, TracerFault) else None
-        return Scan(outcome=objection.outcome, reason=str(objection), tracer_fault=fault, **known)
+        return Scan(**objection.verdict, **known)
     reason = limitation(timing, tracer)
     return Scan(
         outcome=Outcome.LIMITED if reason else Outcome.REPORTED,
         reason=reason,
+        cause=Cause.UPTAKE_TIME if reason else None,
         timing=timing.model_copy(update={"movement_mm": movement_mm}),
         arrays={"voxels": voxels, "affine": frames.affine},
         **known,

@@ -1,115 +1,100 @@
-"""The DICOM server: who may connect, what is negotiated, and how a C-STORE is answered."""
+"""The DICOM server, and how it answers a C-STORE."""
 
-import ipaddress
 import logging
 import socket
 import sqlite3
+import ssl
+import threading
 import time
 from io import BytesIO
-from weakref import WeakKeyDictionary
+from typing import Any
 
-from pydicom import Dataset, uid
-from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, build_context, evt
-from pynetdicom.association import Association
+from pydicom import Dataset
+from pynetdicom import AE, evt
 from pynetdicom.events import Event
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from appliance.children import describe
-from appliance.config import Config, Sender, SetupError
+from appliance.config import Config, SetupError
 from appliance.scan import Refused
-from appliance.scp import limits
+from appliance.scp import access, limits
 from appliance.scp.arrival import Unreadable
 from appliance.scp.headers import PET_CLASSES
 from appliance.scp.reception import Reception
+from appliance.store.commitments import Commitments
+from appliance.systemd import watchdog
 from appliance.tcp import PROMPTLY
-
-# In order of preference. Each is lossless, and can be decoded by the packages that this one requires.
-PET_TRANSFER_SYNTAXES = [
-    uid.ExplicitVRLittleEndian,
-    uid.ImplicitVRLittleEndian,
-    uid.ExplicitVRBigEndian,
-    uid.DeflatedExplicitVRLittleEndian,
-    uid.JPEGLosslessSV1,
-    uid.JPEGLossless,
-    uid.JPEGLSLossless,
-    uid.JPEG2000Lossless,
-    uid.RLELossless,
-]
-# The rest of a study is taken in any form, and dropped, so that its sender sees no failure.
-_ANY_FORM = [uid.UID(syntax) for syntax in ALL_TRANSFER_SYNTAXES]
-ACCEPTED = {context.abstract_syntax: _ANY_FORM for context in AllStoragePresentationContexts}
-ACCEPTED |= {Verification: _ANY_FORM, **dict.fromkeys(PET_CLASSES, PET_TRANSFER_SYNTAXES)}
+from appliance.tls import tls_context
 
 # PS3.4 B.2.3
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
-# PS3.8 9.3.4: rejected for good, by the service user, as the calling or the called AE title is unknown.
-UNKNOWN_CALLER, UNKNOWN_CALLED = (1, 1, 3), (1, 1, 7)
+# PS3.8 9.3.4: the source of a rejection for too many associations.
+PRESENTATION_PROVIDER = 3
+MAX_PDU_BYTES = 1 << 20
+GREETING_S = 10
 
 log = logging.getLogger(__name__)
-_senders: WeakKeyDictionary[Association, Sender | None] = WeakKeyDictionary()
 
 
-def start_listener(config: Config, reception: Reception) -> ThreadedAssociationServer:
+class Server(ThreadedAssociationServer):
+    """pynetdicom would shake hands for TLS on the one thread that accepts, where a silent client blocks all others."""
+
+    tls: ssl.SSLContext | None = None
+    daemon_threads, request_queue_size = True, socket.SOMAXCONN
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        if self.tls:
+            request.settimeout(GREETING_S)
+            try:
+                request = self.tls.wrap_socket(request, server_side=True)
+            except OSError as error:
+                log.warning("Rejected a client at %s: the TLS handshake failed: %s", client_address[0], error)
+                return
+        super().finish_request(request, client_address)
+
+    def service_actions(self) -> None:
+        watchdog.beat()
+        super().service_actions()
+
+    def shutdown(self) -> None:
+        self.ae._servers.append(self)  # The base class removes itself from there.
+        super().shutdown()
+
+
+def start_listener(config: Config, reception: Reception, commitments: Commitments) -> Server:
     """Serve associations on background threads."""
     settings = config.listener
+    tls = tls_context(settings.tls, server=True) if settings.tls else None
     entity = AE(settings.ae_title)
-    entity.maximum_pdu_size = 1 << 20
+    entity.maximum_pdu_size, entity.maximum_associations = MAX_PDU_BYTES, settings.max_associations
+    entity.acse_timeout, entity.network_timeout = min(GREETING_S, settings.idle_s), settings.idle_s
     entity.add_supported_context(Verification)
     handlers: list[evt.EventHandlerType] = [
         *PROMPTLY,
-        (evt.EVT_REQUESTED, _admit, [config]),
+        (evt.EVT_REQUESTED, access.admit, [config]),
+        (evt.EVT_REJECTED, _log_if_too_many),
         (evt.EVT_C_STORE, _store, [config, reception]),
+        (evt.EVT_N_EVENT_REPORT, commitments.on_report),
         (evt.EVT_PDU_RECV, _abort_if_too_large),
     ]
     try:
-        server = entity.start_server((settings.host, settings.port), block=False, evt_handlers=handlers)
+        server = entity.make_server((settings.host, settings.port), evt_handlers=handlers, server_class=Server)
     except OSError as error:
         raise SetupError(f"listener: cannot listen on {settings.host} port {settings.port}: {error}") from error
-    assert server is not None
-    log.info("Listening as %s on %s port %d", settings.ae_title, settings.host, settings.port)
+    assert isinstance(server, Server)
+    server.tls = tls
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    log.info(
+        "Listening as %s on %s port %d%s", settings.ae_title, settings.host, settings.port, " with TLS" * bool(tls)
+    )
     return server
 
 
-def _admit(event: Event, config: Config) -> None:
-    """Reject all but the configured senders.
-
-    pynetdicom carries on when a handler raises, but storage is offered only on this one's last line.
-    """
-    association, request = event.assoc, event.assoc.requestor.primitive
-    assert request is not None
-    calling, called, address = request.calling_ae_title, request.called_ae_title, association.requestor.address
-    known = _sender_of(association, config)
-    if not known or called not in (config.listener.ae_title, *config.listener.tracer_ae_titles):
-        why = "that is not this node's AE title" if known else "it is not among the senders"
-        log.warning("Rejected %r at %s, calling %r: %s", calling, address, called, why)
-        association.acse.send_reject(*(UNKNOWN_CALLED if known else UNKNOWN_CALLER))
-        association.kill()
-        return
-    proposed = {context.abstract_syntax for context in request.presentation_context_definition_list}
-    association.acceptor.supported_contexts = [
-        build_context(sop_class, list(ACCEPTED[sop_class])) for sop_class in proposed & ACCEPTED.keys() if sop_class
-    ]
-
-
-def _sender_of(association: Association, config: Config) -> Sender | None:
-    """Looked up once for each association, since that may ask the DNS."""
-    if association not in _senders:
-        peer = association.requestor
-        assert peer.primitive is not None
-        titled = (sender for sender in config.senders if sender.ae_title == peer.primitive.calling_ae_title)
-        _senders[association] = next((sender for sender in titled if _is_at(sender, peer.address)), None)
-    return _senders[association]
-
-
-def _is_at(sender: Sender, address: str) -> bool:
-    try:
-        addresses = {entry[4][0] for entry in socket.getaddrinfo(sender.host, None)}
-    except (OSError, UnicodeError):
-        log.warning("The host of sender %s cannot be looked up", sender.ae_title)
-        return False
-    peer = ipaddress.ip_address(address)
-    return str(getattr(peer, "ipv4_mapped", None) or peer) in addresses
+def _log_if_too_many(event: Event) -> None:
+    reply = event.assoc.acceptor.primitive
+    if reply and reply.result_source == PRESENTATION_PROVIDER:
+        log.warning("Rejected %r for now: listener.max_associations are open", event.assoc.requestor.ae_title)
 
 
 def _abort_if_too_large(event: Event) -> None:
@@ -126,8 +111,7 @@ def _abort_if_too_large(event: Event) -> None:
 def _store(event: Event, config: Config, reception: Reception) -> int | Dataset:
     if event.context.abstract_syntax not in PET_CLASSES:
         return SUCCESS
-    sender, request, answer = _sender_of(event.assoc, config), event.assoc.requestor.primitive, Dataset()
-    assert sender is not None
+    sender, request, answer = access.senders[event.assoc], event.assoc.requestor.primitive, Dataset()
     assert request is not None
     site_tracer = config.listener.tracer_ae_titles.get(request.called_ae_title, sender.tracer)
     try:
@@ -136,7 +120,7 @@ def _store(event: Event, config: Config, reception: Reception) -> int | Dataset:
         answer.Status, answer.ErrorComment = CANNOT_UNDERSTAND, str(error).partition(".")[0][:64]
         log.warning("Refused an instance from %r: %s", event.assoc.requestor.ae_title, error)
     except (OSError, sqlite3.Error) as error:
-        answer.Status, answer.ErrorComment = OUT_OF_RESOURCES, "The node cannot write to its disk"
+        answer.Status, answer.ErrorComment = OUT_OF_RESOURCES, "The node's disk is full or failing"
         log.error("Refused an instance from %r: %s", event.assoc.requestor.ae_title, describe(error))
     else:
         return SUCCESS

@@ -7,7 +7,7 @@ from nibabel.affines import apply_affine, from_matvec, voxel_sizes
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from appliance.scan import Withheld
+from appliance.scan import Cause, Withheld
 
 SPACING_MM = 4.0
 # Down from the top of the head. The neck and the trunk do not move with it.
@@ -52,7 +52,7 @@ class Reference:
         motion, gain = self._find_motion(self._coarsened(voxels))
         moved_mm = float(np.linalg.norm(apply_affine(motion, self._points) - self._points, axis=1).mean())
         if moved_mm > MOST_MOVEMENT_MM:
-            raise Withheld(f"The head moved by {moved_mm:.0f} mm between time frames. {WAY_OUT}")
+            raise Withheld(f"The head moved by {moved_mm:.0f} mm between time frames. {WAY_OUT}", Cause.MOTION)
         if moved_mm > STILL_MM:
             mapping = np.linalg.inv(self._box_affine) @ motion @ self._box_affine
             # Cubic, since a linear interpolation would blur the cortex and lower a high SUVR.
@@ -79,7 +79,9 @@ class Reference:
                 if np.linalg.norm(shift_mm) + 60 * turn.magnitude() < 0.02:
                     break
         if not np.corrcoef(found[seen], target[seen])[0, 1] >= LEAST_CORRELATION:
-            raise Withheld(f"The time frames cannot be aligned: the head moved far, or counts are too few. {WAY_OUT}")
+            raise Withheld(
+                f"The time frames cannot be aligned: the head moved far, or counts are too few. {WAY_OUT}", Cause.MOTION
+            )
         return motion, float(gain)
 
     def _coarsened(self, voxels: np.ndarray) -> np.ndarray:

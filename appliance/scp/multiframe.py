@@ -14,7 +14,7 @@ from appliance.scp.headers import declared_planes, number, text, values
 MACROS = (
     *("UnassignedSharedConvertedAttributesSequence", "UnassignedPerFrameConvertedAttributesSequence"),
     *("PixelMeasuresSequence", "PlanePositionSequence", "PlaneOrientationSequence", "FrameContentSequence"),
-    *("PixelValueTransformationSequence", "RealWorldValueMappingSequence"),
+    *("PixelValueTransformationSequence", "RealWorldValueMappingSequence", "PETReconstructionSequence"),
 )
 BULK = {Tag(each) for each in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence", "PixelData")}
 CORRECTIONS = {"AttenuationCorrected": "ATTN", "DecayCorrected": "DECY"}

@@ -104,7 +104,9 @@ def _affine_mm(image: SpatialImage) -> np.ndarray:
 
 def _read(image: SpatialImage, index: int) -> np.ndarray:
     try:
-        voxels = np.array(image.dataobj[..., index] if image.ndim == 4 else image.dataobj[...], dtype=np.float32, order="F")
+        voxels = np.array(
+            image.dataobj[..., index] if image.ndim == 4 else image.dataobj[...], dtype=np.float32, order="F"
+        )
     except UNREADABLE as error:
         raise Withheld("The NIfTI file is damaged or cut short. Copy it again.") from error
     # SPM marks what lay outside the field of view as not a number.

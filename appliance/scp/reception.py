@@ -1,5 +1,6 @@
 """Takes received instances into the store, and starts each job when its series is complete."""
 
+import errno
 import logging
 
 from appliance.config import Listener
@@ -14,8 +15,8 @@ log = logging.getLogger(__name__)
 
 
 class Reception:
-    def __init__(self, store: Store, settings: Listener) -> None:
-        self._store, self._settings = store, settings
+    def __init__(self, store: Store, settings: Listener, reserve_gb: float = 0) -> None:
+        self._store, self._settings, self._reserve_gb = store, settings, reserve_gb
 
     def take(self, file: bytes, now: float, site_tracer: str | None = None, only_whole: bool = False) -> bool:
         """Store one DICOM file if it is a PET image, and say so. By then, the file and its record are synced.
@@ -28,10 +29,16 @@ class Reception:
         if only_whole and not arrival.whole:
             raise Unreadable("The file is cut short")
         store, view = self._store, memoryview(file)
-        digest = store.spool.add_instance(view[: arrival.meta_length], view[arrival.meta_length :])
+        if store.spool.free_bytes() - len(file) < self._reserve_gb * 1e9:
+            raise OSError(errno.ENOSPC, "the disk is below its reserve")
+        parts = view[: arrival.meta_length], view[arrival.meta_length :]
+        digest = store.spool.add_instance(*parts)
         uid = arrival.source.instances[0].sop_instance_uid
         instance = Instance(uid, digest, arrival.depth_mm, arrival.declared, arrival.multiframe, site_tracer)
         with store.ledger.transaction():
+            # Until the ledger has it, the file looks like litter to retention.
+            if not store.spool.instance(digest).exists():
+                store.spool.add_instance(*parts)
             job = store.instances.add(arrival.source, instance, arrival.corrected, now)
             if job is not None:
                 count = store.instances.count(job)

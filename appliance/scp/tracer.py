@@ -1,11 +1,10 @@
 """Which tracer a series was made with. It is never guessed."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from pydicom import Dataset
 
-from appliance.scan import Given, Refused, TracerBasis
+from appliance.scan import Cause, Given, Refused, TracerBasis
 from appliance.scp.headers import number, text
 from appliance.tracers import SUBSTANCES, TRACERS, Isotope, Substance, Tracer
 
@@ -16,10 +15,9 @@ HALF_LIFE_TOLERANCE = 0.03
 CORRECT_IT = "Correct the tracer on the scanner and send the series again, or have the job amended."
 
 
-class TracerFault(Refused):
-    def __init__(self, kind: Literal["unclear", "not_amyloid"], reason: str) -> None:
-        super().__init__(reason)
-        self.kind = kind
+class Unclear(Refused):
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, Cause.TRACER_UNCLEAR)
 
 
 @dataclass(frozen=True)
@@ -70,12 +68,11 @@ def identify(mentions: Mentions, given: Given) -> tuple[Tracer, TracerBasis]:
     stated: set[Substance] = {TRACERS[name] for name in ([given.tracer] if given.tracer else given.site_tracers)}
     named, expected = (" and ".join(sorted(each.label for each in group)) for group in (mentions.substances, stated))
     if len(mentions.substances) > 1:
-        raise TracerFault("unclear", f"The header contradicts itself: it names {named} as the tracer. {CORRECT_IT}")
+        raise Unclear(f"The header contradicts itself: it names {named} as the tracer. {CORRECT_IT}")
     if len(stated) > 1:
-        raise TracerFault("unclear", f"Parts of the series were sent as {expected}. Send all of it as one tracer.")
+        raise Unclear(f"Parts of the series were sent as {expected}. Send all of it as one tracer.")
     if not (named or expected):
-        raise TracerFault(
-            "unclear",
+        raise Unclear(
             "The tracer is unknown: the header names none of the amyloid tracers. Enter the tracer on the scanner "
             "and send the series again, or have it supplied with --tracer or `jobs amend`.",
         )
@@ -83,14 +80,13 @@ def identify(mentions: Mentions, given: Given) -> tuple[Tracer, TracerBasis]:
     if not isinstance(tracer, Tracer):
         reason = f"The header names {named}, which is not an amyloid tracer"
         reason += f", yet the series was sent as {expected}. " if stated else ". If that is wrong: "
-        raise TracerFault("unclear" if stated else "not_amyloid", reason + CORRECT_IT)
+        raise Refused(reason + CORRECT_IT, Cause.TRACER_UNCLEAR if stated else Cause.OTHER_TRACER)
     if stated - {tracer}:
         whose = "the one that was stated" if given.tracer else "this site's rule"
-        raise TracerFault("unclear", f"The header names {named}, which contradicts {whose}: {expected}. {CORRECT_IT}")
+        raise Unclear(f"The header names {named}, which contradicts {whose}: {expected}. {CORRECT_IT}")
     for half_life_s in mentions.half_lives_s:
         if abs(half_life_s / tracer.isotope.value - 1) > HALF_LIFE_TOLERANCE:
-            raise TracerFault(
-                "unclear",
+            raise Unclear(
                 f"The tracer {tracer.label} has the isotope {tracer.isotope.name}, but the header's isotope has "
                 f"a half-life of {half_life_s / 60:.0f} min. {CORRECT_IT}",
             )

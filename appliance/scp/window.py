@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from appliance.scan import Given, Refused, Timing, TimingBasis
+from appliance.scan import Cause, Given, Refused, Timing, TimingBasis
 from appliance.scp.series import Frames
 from appliance.tracers import Tracer
 
@@ -25,7 +25,8 @@ def choose_frames(series: Frames, tracer: Tracer, given: Given) -> Timing:
             if ends[-1] - starts[0] > LONGEST_UNTIMED_MIN:
                 raise Refused(
                     f"The series lasts {ends[-1] - starts[0]:.0f} min and has no usable injection time, so its late "
-                    "frames cannot be chosen. Enter the injection time and send it again."
+                    "frames cannot be chosen. Enter the injection time and send it again.",
+                    Cause.UPTAKE_TIME,
                 )
             return Timing(basis="unknown", frames=tuple(range(1, len(frames) + 1)))
         basis, injected = "caller", starts[0] - uptake_min
@@ -36,7 +37,8 @@ def choose_frames(series: Frames, tracer: Tracer, given: Given) -> Timing:
     if not late.any():
         raise Refused(
             f"The images start {starts[-1]:.0f} min after injection, too early to show amyloid. "
-            "Send the late acquisition, or correct the injection time if it is wrong."
+            "Send the late acquisition, or correct the injection time if it is wrong.",
+            Cause.UPTAKE_TIME,
         )
     choices = [late & (low <= middles) & (middles <= high) for low, high in (tracer.window_min, tracer.mid_time_min)]
     chosen = np.flatnonzero(next(choice for choice in (*choices, late) if choice.any()))

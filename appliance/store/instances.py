@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from appliance.scan import Amendment, Source
+from appliance.scan import Source
 from appliance.store.jobs import Jobs, State
 from appliance.store.ledger import Ledger
 
@@ -41,33 +41,18 @@ class Instances:
         """
         run = self._ledger.run
         with self._ledger.transaction():
-            job = self._latest(source)
+            job = self.latest_job(source)
             known = run("SELECT digest, site_tracer FROM instances WHERE job = ? AND uid = ?", job, instance.uid)
             if known and known[0][0] == instance.digest and instance.site_tracer in (None, known[0][1]):
                 return None
             if job is None or self._jobs.state(job) is not State.RECEIVING:
-                job = self._follow(job, source, corrected, now)
+                job = self.follow(job, source, corrected, now)
             row = instance._replace(origin=Origin.REPLACED if known else Origin.NEW)
             run("INSERT OR REPLACE INTO instances VALUES (?, ?, ?, ?, ?, ?, ?, ?)", job, *row)
             run("UPDATE jobs SET changed_at = ?, instances = instances + ? WHERE id = ?", now, not known, job)
             if known:
                 self._jobs.restate(job, source, corrected)
         return job
-
-    def amend(self, job: int, amendment: Amendment, user: str, now: float) -> int:
-        """Open and start a job that repeats this one, with the amendment added to any that it had."""
-        with self._ledger.transaction():
-            if not self._ledger.run("SELECT 1 FROM jobs WHERE id = ?", job):
-                raise ValueError(f"There is no job {job}.")
-            source = self._jobs.source(job)
-            if (latest := self._latest(source)) != job:
-                raise ValueError(f"Job {latest} has superseded job {job}. Amend that one.")
-            if self._jobs.state(job) is State.RECEIVING:
-                raise ValueError(f"Job {job} is still receiving its series.")
-            again = self._follow(job, source, self._jobs.is_corrected(job), now)
-            self._jobs.amend(again, amendment, user, now)
-            self._jobs.advance(again, now)
-        return again
 
     def count(self, job: int) -> int:
         return int(self._ledger.run("SELECT coalesce(max(instances), 0) FROM jobs WHERE id = ?", job)[0][0])
@@ -76,10 +61,10 @@ class Instances:
         rows = self._ledger.run(f"SELECT {COLUMNS}, origin FROM instances WHERE job = ?", job)
         return [Instance(*row) for row in rows]
 
-    def _latest(self, source: Source) -> int | None:
+    def latest_job(self, source: Source) -> int | None:
         return self._ledger.run("SELECT max(id) FROM jobs WHERE series_uid = ?", source.instances[0].series_uid)[0][0]
 
-    def _follow(self, previous: int | None, source: Source, corrected: bool, now: float) -> int:
+    def follow(self, previous: int | None, source: Source, corrected: bool, now: float) -> int:
         """Open a job that begins with all that the series' previous one had."""
         job = self._jobs.open(source, now, corrected)
         if previous:

@@ -3,7 +3,7 @@
 import logging
 from enum import StrEnum
 
-from appliance.scan import Amendment, Source
+from appliance.scan import Amendment, Outcome, Source
 from appliance.store.ledger import Ledger
 
 
@@ -17,6 +17,8 @@ class State(StrEnum):
     HELD = "held"
     DROPPED = "dropped"
     """Nobody is waiting for its result, so it gets no notice."""
+    SUPERSEDED = "superseded"
+    """It was held, and a later job of its series has taken its place."""
 
 
 # Where a job goes when its step succeeds, and where when the step is given up. A job that cannot be
@@ -30,8 +32,12 @@ TRANSITIONS = {
     State.DELIVERED: (None, None),
     State.HELD: (None, None),
     State.DROPPED: (None, None),
+    State.SUPERSEDED: (None, None),
 }
+WAITING = (State.RECEIVED, State.CONVERTED, State.ANALYSED, State.RENDERED)
 RETRY_DELAY_S = 2.0
+# The columns that come from a header.
+STATED = "study_uid, accession, patient, corrected, source"
 
 log = logging.getLogger(__name__)
 
@@ -43,25 +49,21 @@ class Jobs:
     def open(self, source: Source, now: float, corrected: bool = True) -> int:
         with self._ledger.transaction():
             [(job,)] = self._ledger.run(
-                "INSERT INTO jobs (series_uid, study_uid, corrected, source, state, changed_at)"
-                " VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-                *(source.instances[0].series_uid, source.header["StudyInstanceUID"], corrected),
-                *(source.model_dump_json(), State.RECEIVING, now),
+                f"INSERT INTO jobs (series_uid, state, changed_at, {STATED})"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                *(source.instances[0].series_uid, State.RECEIVING, now, *_stated(source, corrected)),
             )
-            self._record(job, now, State.RECEIVING)
+            self.record(job, now, State.RECEIVING)
         return int(job)
 
     def restate(self, job: int, source: Source, corrected: bool) -> None:
         """Take a changed header's word in place of the earlier one, and of any amendment to that."""
-        self._ledger.run(
-            "UPDATE jobs SET study_uid = ?, corrected = ?, source = ?, amendment = NULL WHERE id = ?",
-            *(source.header["StudyInstanceUID"], corrected, source.model_dump_json(), job),
-        )
+        restated = f"UPDATE jobs SET ({STATED}) = (?, ?, ?, ?, ?), amendment = NULL WHERE id = ?"
+        self._ledger.run(restated, *_stated(source, corrected), job)
 
-    def amend(self, job: int, amendment: Amendment, user: str, now: float) -> None:
+    def amend(self, job: int, amendment: Amendment) -> None:
         merged = (self.amendment(job) or Amendment()).model_copy(update=amendment.model_dump(exclude_none=True))
         self._ledger.run("UPDATE jobs SET amendment = ? WHERE id = ?", merged.model_dump_json(), job)
-        self._record(job, now, f"amended by {user}: {amendment.model_dump_json(exclude_none=True)}")
 
     def amendment(self, job: int) -> Amendment | None:
         [(stored,)] = self._ledger.run("SELECT amendment FROM jobs WHERE id = ?", job)
@@ -80,12 +82,6 @@ class Jobs:
             WHERE this.id = ? AND other.id < this.id AND other.state != ?"""
         return bool(self._ledger.run(earlier, job, State.DROPPED))
 
-    def latest(self, limit: int) -> list[tuple[int, str, float, Source, str | None]]:
-        rows = self._ledger.run(
-            "SELECT id, state, changed_at, source, hold_reason FROM jobs ORDER BY id DESC LIMIT ?", limit
-        )
-        return [(job, state, at, Source.model_validate_json(source), held) for job, state, at, source, held in rows]
-
     def state(self, job: int) -> State:
         return State(self._ledger.run("SELECT state FROM jobs WHERE id = ?", job)[0][0])
 
@@ -95,6 +91,9 @@ class Jobs:
     def in_state(self, state: State) -> dict[int, float]:
         """These jobs, oldest first, each with the time of its last change."""
         return dict(self._ledger.run("SELECT id, changed_at FROM jobs WHERE state = ? ORDER BY id", state))
+
+    def any_in(self, *states: State) -> bool:
+        return any(self._ledger.run("SELECT 1 FROM jobs WHERE state = ? LIMIT 1", state) for state in states)
 
     def lease(self, state: State, now: float) -> int | None:
         """Take the oldest job that is due, unless an earlier job of its series has yet to pass this step."""
@@ -117,7 +116,7 @@ class Jobs:
     def fail(self, job: int, why: str, now: float) -> int:
         """Put a leased job back for a later attempt. Returns how often it has failed this step."""
         with self._ledger.transaction():
-            self._record(job, now, f"failed: {why}")
+            self.record(job, now, f"failed: {why}")
             [(failures,)] = self._ledger.run(
                 "UPDATE jobs SET leased_at = NULL, due_at = ?, failures = failures + 1 WHERE id = ? RETURNING failures",
                 *(now + RETRY_DELAY_S, job),
@@ -133,21 +132,48 @@ class Jobs:
                 raise ValueError(f"Job {job} cannot move on from {state} in this way.")
             if target is State.DELIVERED and held:
                 target = State.HELD
-            self._ledger.run(
-                "UPDATE jobs SET state = ?, changed_at = ?, hold_reason = ?, leased_at = NULL, due_at = 0, failures = 0"
-                " WHERE id = ?",
-                *(target, now, give_up or hold or held, job),
-            )
-            self._record(job, now, f"{target}: {give_up}" if give_up else target)
+            reasons = (held, give_up) if state == State.RENDERED else (give_up or hold or held, None)
+            self._ledger.run("UPDATE jobs SET hold_reason = ?, undelivered = ? WHERE id = ?", *reasons, job)
+            self.move(job, target, now, give_up or hold)
+            if target in (State.DELIVERED, State.HELD):
+                self._supersede_held(job, now)
         return target
 
+    def conclude(self, job: int, outcome: Outcome) -> None:
+        self._ledger.run("UPDATE jobs SET outcome = ? WHERE id = ?", outcome, job)
+
     def drop(self, job: int, now: float, why: str) -> None:
-        with self._ledger.transaction():
-            self._ledger.run(
-                "UPDATE jobs SET state = ?, changed_at = ?, leased_at = NULL WHERE id = ?", State.DROPPED, now, job
-            )
-            self._record(job, now, f"{State.DROPPED}: {why}")
+        self.move(job, State.DROPPED, now, why)
         log.info("Job %d: dropped, as %s", job, why)
 
-    def _record(self, job: int, now: float, what: str) -> None:
+    def move(self, job: int, state: State, now: float, why: str | None = None) -> None:
+        with self._ledger.transaction():
+            self._ledger.run(
+                "UPDATE jobs SET state = ?, changed_at = ?, leased_at = NULL, due_at = 0, failures = 0 WHERE id = ?",
+                *(state, now, job),
+            )
+            self.record(job, now, f"{state}: {why}" if why else state)
+
+    def record(self, job: int, now: float, what: str) -> None:
         self._ledger.run("INSERT INTO events VALUES (?, ?, ?)", job, now, what)
+
+    def _supersede_held(self, job: int, now: float) -> None:
+        ended = self._ledger.run(
+            """SELECT other.id, other.state FROM jobs this JOIN jobs other INDEXED BY jobs_by_series USING (series_uid)
+            WHERE this.id = ? AND other.state IN (?, ?) ORDER BY other.id""",
+            *(job, State.DELIVERED, State.HELD),
+        )
+        for earlier, state in ended[:-1]:
+            if state == State.HELD:
+                self.move(earlier, State.SUPERSEDED, now, f"by job {ended[-1][0]}")
+
+
+def _stated(source: Source, corrected: bool) -> tuple[object, ...]:
+    header = source.header
+    return (
+        header["StudyInstanceUID"],
+        header.get("AccessionNumber"),
+        source.patient,
+        corrected,
+        source.model_dump_json(),
+    )

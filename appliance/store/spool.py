@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,9 @@ class Spool:
     def job(self, job: int) -> Path:
         return self.directory / "jobs" / str(job)
 
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.directory).free
+
     def add_instance(self, preamble: memoryview, dataset: memoryview) -> str:
         """Store a received instance as a DICOM file, and return its digest."""
         digest = hashlib.sha256(dataset).hexdigest()
@@ -44,11 +48,14 @@ class Spool:
         with durable(stem.with_suffix(".json")) as file:
             file.write(value.model_dump_json(indent=2).encode())
 
-    def load(self, job: int, kind: type[Handover]) -> Handover:
+    def load(self, job: int, kind: type[Handover], only: Collection[str] | None = None) -> Handover:
+        """With all its arrays, or `only` with these."""
         stem = self.job(job) / kind.__name__.lower()
         value = kind.model_validate_json(stem.with_suffix(".json").read_bytes())
         with np.load(stem.with_suffix(".npz")) as arrays:
-            return value.model_copy(update={"arrays": dict(arrays)})
+            return value.model_copy(
+                update={"arrays": {name: arrays[name] for name in arrays if only is None or name in only}}
+            )
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """A child process that does one step's heavy work, so that a crash or a hang costs one attempt at one job."""
 
 import errno
+import signal
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -19,15 +21,28 @@ class WorkFailed(Exception):
     """The message holds no header text, so it may be logged."""
 
 
+class Killed(WorkFailed):
+    """By SIGKILL. The job may have used up the memory, or somebody else may have."""
+
+
 class Worker:
-    def __init__(self, setup: Setup, config: Config, time_limit_s: float = TIME_LIMIT_S) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        config: Config,
+        time_limit_s: float = TIME_LIMIT_S,
+        on_failure: Callable[[WorkFailed], None] = lambda _: None,
+    ) -> None:
+        self._on_failure = on_failure
         self._setup, self._config, self._time_limit_s = setup, config, time_limit_s
         self._child: BaseProcess | None = None
+        self._failed = False
 
     def ready(self) -> None:
         """Start the child unless it is running, and wait until it has loaded."""
-        if self._child and self._child.is_alive():
+        if self._child and self._child.is_alive() and not self._failed:
             return
+        self.stop()
         self._pipe, childs_end = Pipe()
         self._child = start_child(_work, self._setup, self._config, childs_end)
         childs_end.close()
@@ -35,22 +50,29 @@ class Worker:
 
     def call(self, *arguments: object) -> Any:
         """Do one job in the child. Raises WorkFailed, or OSError when the disk is at fault and not the job."""
-        self._pipe.send(arguments)
+        with suppress(BrokenPipeError):
+            self._pipe.send(arguments)
         return self._reply(self._time_limit_s)
 
     def stop(self) -> None:
         if self._child:
             self._child.kill()
             self._child.join()
+            self._pipe.close()
+        self._child, self._failed = None, False
 
     def _reply(self, time_limit_s: float) -> Any:
         try:
             reply = self._pipe.recv() if self._pipe.poll(time_limit_s) else WorkFailed("it took too long")
         except (EOFError, ConnectionResetError):
-            reply = WorkFailed("its process crashed")
+            assert self._child is not None
+            self._child.join(1)
+            killed = self._child.exitcode == -signal.SIGKILL
+            reply = Killed("its process was killed") if killed else WorkFailed("its process crashed")
         if isinstance(reply, WorkFailed):
-            # A fresh child also clears a broken CUDA context.
-            self.stop()
+            # The next job gets a fresh child. Waiting for this one to end comes later, since that too may hang.
+            self._failed = True
+            self._on_failure(reply)
         if isinstance(reply, Exception):
             raise reply
         return reply

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from appliance.config import SetupError
 from appliance.regions import REPORTED
-from appliance.result import POSITIVE_ABOVE_CL, Result
+from appliance.result import Result, Thresholds
 from appliance.scan import Given
 from appliance.tracers import TRACERS, tracer_named
 from appliance.training.agreement import HEADINGS, agreement, markdown_table
@@ -48,7 +48,7 @@ class Comparison:
 
     @property
     def group(self) -> str | None:
-        for name, threshold in (("centiloid", POSITIVE_ABOVE_CL), ("global", POSITIVE_ABOVE_GLOBAL)):
+        for name, threshold in (("centiloid", Thresholds().positive_above_cl), ("global", POSITIVE_ABOVE_GLOBAL)):
             if name in self.reference:
                 return "positive" if self.reference[name] > threshold else "negative"
         return None

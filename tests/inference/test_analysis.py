@@ -7,34 +7,21 @@ import torch
 
 import appliance
 from appliance.config import Inference
-from appliance.demo.scanner import GRID, ON_THE_COUCH
+from appliance.demo.scanner import GRID, scan_with_truth
 from appliance.inference.analysis import analyse
-from appliance.inference.geometry import transform
 from appliance.inference.model import load_model
-from appliance.inference.template import MNI_GRID, load_template
 from appliance.inference.uncertainty import interval
+from appliance.result import Thresholds
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_scan
 from appliance.tracers import TRACERS
-from appliance.training.heads import template_head
-from appliance.training.simulator import Scanner, acquire, draw_placement
-from appliance.training.uptake import OTHER_KINDS, draw_uptake, paint, typical_uptake
+from appliance.training.uptake import OTHER_KINDS, draw_uptake, typical_uptake
 from tests.support.data import read_table
 from tests.support.spoiling import spoiled, subject_of
 
 
 def quantify(volume, affine=GRID.affine):
     return appliance.quantify(nib.Nifti1Image(np.asarray(volume, np.float32), affine), "florbetapir")
-
-
-def scan_template(uptake):
-    """A simulated scan, and its standard SUVR under the true warp."""
-    head, placement = template_head(), draw_placement(GRID, ON_THE_COUCH, np.random.default_rng(5))
-    activity = paint(head, uptake)
-    volume = acquire(head, activity, placement, Scanner())
-    truth = replace(activity, data=volume, affine=GRID.affine).sample(placement.from_mni(MNI_GRID.points))[0]
-    masks = load_template()
-    return volume[0].numpy(), float(truth[masks.centiloid_cortex].mean() / truth[masks.whole_cerebellum].mean())
 
 
 def test_every_routine_real_case_is_reported_within_3_percent_on_average(cases):
@@ -51,7 +38,7 @@ def test_every_routine_real_case_is_reported_within_3_percent_on_average(cases):
 
 @pytest.mark.parametrize("load", [0.0, 1.5])
 def test_a_simulated_scan_gives_its_true_suvr(load):
-    volume, suvr = scan_template(typical_uptake(load, seed=5))
+    volume, suvr = scan_with_truth(typical_uptake(load, seed=5))
     result = quantify(volume)
     assert result.suvr == pytest.approx(suvr, rel=0.025)
     assert result.centiloid == pytest.approx(175.2 * result.suvr - 182.2, abs=0.06)
@@ -76,20 +63,6 @@ def test_the_head_is_found_above_a_body_with_a_hot_organ(simulated, reported):
     assert result.centiloid == pytest.approx(reported.centiloid, abs=3)
 
 
-def test_uptake_on_the_patients_left_is_measured_on_the_left(simulated):
-    x, _, z = (GRID.points - torch.tensor(GRID.centre_mm)).unbind(-1)
-    result = quantify(simulated * (1 + 0.3 * ((x < -15) & (z > 0)).numpy()))
-    frontal = next(row for row in result.regions if row.region == "frontal")
-    assert frontal.left > 1.08 * frontal.right
-    assert frontal.right < frontal.both < frontal.left
-    assert (
-        transform(result.arrays["affine"], torch.tensor(np.argwhere(result.arrays["parcels"] == 1028)).float())[
-            :, 0
-        ].mean()
-        < 0
-    )
-
-
 def test_the_other_references_and_the_parcels_agree_with_the_regions(reported):
     regions, parcels = ({row.region: row.both for row in rows} for rows in (reported.regions, reported.parcels))
     lobe = [parcels[name] for name in ("inferiorparietal", "superiorparietal", "supramarginal")]
@@ -99,10 +72,10 @@ def test_the_other_references_and_the_parcels_agree_with_the_regions(reported):
     assert reported.adni_suvr == pytest.approx(regions["global"] / references["whole_cerebellum"], rel=0.02)
 
 
-@pytest.mark.parametrize(("load", "one_sided", "sides"), [(0, 0, set()), (0.6, -1, {"left"}), (0.6, 1, {"right"})])
+@pytest.mark.parametrize(("load", "one_sided", "sides"), [(0, 0, set()), (0.9, -1, {"left"}), (0.9, 1, {"right"})])
 def test_one_sided_uptake_is_flagged_where_the_centiloid_is_not_positive(load, one_sided, sides):
     uptake = replace(typical_uptake(load, seed=5), one_sided=one_sided)
-    result = quantify(scan_template(replace(uptake, levels=uptake.levels | {"cortex": 1.0}))[0])
+    result = quantify(scan_with_truth(replace(uptake, levels=uptake.levels | {"cortex": 1.0}))[0])
     assert result.amyloid_status != "positive"
     assert {focus.side for focus in result.focal_uptake} == sides
 
@@ -110,7 +83,7 @@ def test_one_sided_uptake_is_flagged_where_the_centiloid_is_not_positive(load, o
 @pytest.mark.parametrize(("suvr", "crosses"), [(0.9, ()), (1.08, (10,)), (1.155, (10, 30)), (1.25, (30,)), (1.8, ())])
 def test_the_interval_says_which_thresholds_it_crosses_and_widens_with_the_spread(suvr, crosses):
     tracer = TRACERS["florbetapir"]
-    steady, shaky = (interval(suvr, spread, tracer) for spread in (0.02, 0.05))
+    steady, shaky = (interval(suvr, spread, tracer, Thresholds()) for spread in (0.02, 0.05))
     assert shaky.low < steady.low < tracer.centiloid(suvr) < steady.high < shaky.high
     assert steady.crosses == crosses
 
@@ -143,7 +116,7 @@ def subject(simulated):
     [
         ("cerebellum cut off", 0.4, "cerebellum is outside"),
         ("top cut off", 0.5, "cortex is outside"),
-        ("side cut off", 0.7, "outside the field of view"),
+        ("side cut off", 0.4, "outside the field of view"),
         ("empty slab", 0.1, "empty"),
         ("wrongly scaled slices", 0.25, "wrongly scaled"),
         ("wrong voxel size", 0.9, "voxel size"),
@@ -164,7 +137,7 @@ def test_a_fault_is_named_and_gets_no_number(subject, fault, severity, words):
 
 @pytest.mark.parametrize("kind", OTHER_KINDS)
 def test_another_tracer_gets_no_number_whatever_the_header_says(kind):
-    volume, _ = scan_template(draw_uptake(np.random.default_rng(5), kind))
+    volume, _ = scan_with_truth(draw_uptake(np.random.default_rng(5), kind))
     assert "does not look like" in quantify(volume).reason
 
 

@@ -1,13 +1,16 @@
+import time
+
 import pytest
 from pydicom import uid
 
 from appliance.reports.delivery import Courier, finish_jobs
+from appliance.reports.document import Document
 from appliance.reports.filing import reference_to
 from appliance.reports.objects import build_objects
 from appliance.reports.pdf import render_pdf
 from appliance.result import Result
 from appliance.scp.headers import source_of
-from appliance.store import Store
+from appliance.store import Store, commitments, retention
 from appliance.store.jobs import State
 from tests.support.node import configure, free_port
 from tests.support.pacs import PAGE, PDF, SR, archive
@@ -15,16 +18,16 @@ from tests.support.series import pet
 
 
 class Sender:
-    def __init__(self, folder, titles):
+    def __init__(self, folder, titles, rest=""):
         self.ports = {title: free_port() for title in titles}
-        self.config = configure(folder, self.ports)
+        self.config = configure(folder, self.ports, rest=rest)
         self.store = Store(self.config.storage.directory)
         self.couriers = [Courier(self.store, "AMYLOID", each) for each in self.config.destinations]
 
     def render(self):
         slices, store = pet(), self.store
-        result = Result(outcome="refused", reason="Why.", source=source_of(slices[0], slices))
-        job, objects = store.jobs.open(result.source, 0), build_objects(result, render_pdf(result))
+        result = Result(outcome="refused", reason="Why.", cause="other_tracer", source=source_of(slices[0], slices))
+        job, objects = store.jobs.open(result.source, 0), build_objects(Document(result), render_pdf(Document(result)))
         store.spool.job(job).mkdir(parents=True)
         for name, dataset in objects.items():
             dataset.save_as(store.spool.job(job) / name, enforce_file_format=True)
@@ -92,3 +95,40 @@ def test_a_dead_destination_holds_back_no_other(sender):
     with archive(sender.ports["PACS"]) as offered:
         assert (sender.turn(now=0), sender.turn(now=5)) == (State.RENDERED, State.RENDERED)
     assert len(offered) == 3
+
+
+def test_each_destination_gets_only_the_objects_that_it_is_set_to(tmp_path):
+    sender = Sender(tmp_path, ["PACS", "DICTATION"], 'objects = ["sr", "segmentation"]')
+    sender.render()
+    with archive(sender.ports["PACS"]) as everything, archive(sender.ports["DICTATION"]) as chosen:
+        assert sender.turn(now=0) is State.DELIVERED
+    assert ([each.SOPClassUID for each in chosen], len(everything)) == ([SR], 3)
+
+
+def test_a_pacs_that_takes_no_pdf_is_not_waited_for_when_only_that_is_left(sender):
+    for name in ("sr.dcm", "pages-1.dcm"):
+        sender.store.deliveries.answer(1, name, "PACS", 0)
+    with archive(sender.ports["PACS"], [SR, PAGE]):
+        assert sender.turn(now=0) is State.DELIVERED
+
+
+def test_images_are_kept_until_the_pacs_commits_to_the_report(sender):
+    store, requests = sender.store, []
+    with archive(sender.ports["PACS"], commitment_requests=requests):
+        assert sender.turn(now=0) is State.DELIVERED
+    [request] = requests
+    assert retention.expire(store, 0, time.time()) == 0
+    assert store.commitments.due("PACS", time.time() + commitments.ASK_AGAIN_S) == [1]
+    committed = {item.ReferencedSOPInstanceUID for item in request.ReferencedSOPSequence}
+    store.commitments.settle(request.TransactionUID, committed, 0)
+    assert retention.expire(store, 0, time.time()) == 1
+
+
+def test_what_a_pacs_does_not_commit_to_is_sent_again_and_in_the_end_held(sender):
+    requests = []
+    with archive(sender.ports["PACS"], commitment_requests=requests) as offered:
+        for _ in range(commitments.ATTEMPTS):
+            assert sender.turn(now=0) is State.DELIVERED
+            sender.store.commitments.settle(requests[-1].TransactionUID, {offered[0].SOPInstanceUID}, 0)
+        assert sender.turn(now=0) is State.HELD
+    assert offered == offered[:3] * commitments.ATTEMPTS

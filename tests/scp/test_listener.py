@@ -1,4 +1,5 @@
 import os
+import socket
 import stat
 from contextlib import contextmanager
 from itertools import pairwise
@@ -18,7 +19,8 @@ from appliance.scp.listener import start_listener
 from appliance.scp.reception import Reception
 from appliance.store import Store
 from appliance.store.jobs import State
-from tests.support.node import configure
+from appliance.store.spool import Spool
+from tests.support.node import configure, wait_until
 from tests.support.series import pet
 
 
@@ -28,12 +30,20 @@ def config(tmp_path):
     return configure(tmp_path, listener='tracer_ae_titles = { AMY_FBB = "florbetaben" }', rest=rest)
 
 
+@contextmanager
+def listening(config, reserve_gb=0):
+    store = Store(config.storage.directory)
+    server = start_listener(config, Reception(store, config.listener, reserve_gb), store.commitments)
+    try:
+        yield store
+    finally:
+        server.shutdown()
+
+
 @pytest.fixture
 def store(config):
-    store = Store(config.storage.directory)
-    server = start_listener(config, Reception(store, config.listener))
-    yield store
-    server.shutdown()
+    with listening(config) as store:
+        yield store
 
 
 @contextmanager
@@ -158,3 +168,40 @@ def test_an_instance_past_the_limit_is_not_taken_and_the_next_one_is(config, sto
     assert store.instances.count(1) == 0
     with connected(config, syntax=syntax) as association:
         assert association.send_c_store(pet()[0]).Status == 0
+
+
+def test_a_subnet_admits_its_own_addresses_and_a_destination_may_not_store(tmp_path):
+    config = configure(tmp_path, rest='[[senders]]\nae_title = "WARD"\nhost = "127.0.1.0/24"\n')
+    with listening(config):
+        for calling, address, admitted in (
+            ("WARD", "127.0.1.9", True),
+            ("WARD", "127.0.2.9", False),
+            ("PACS", "127.0.0.1", False),
+        ):
+            with connected(config, calling, address=address) as association:
+                assert association.is_established == admitted
+
+
+def test_associations_are_limited_and_an_idle_one_gives_up_its_place(tmp_path, caplog):
+    config = configure(tmp_path, listener="max_associations = 1\nidle_s = 2")
+    with listening(config), connected(config) as idle:
+        with connected(config) as second:
+            assert second.is_rejected
+        wait_until(lambda: idle.is_aborted)
+        wait_until(lambda: "max_associations" in caplog.text)
+
+
+@pytest.mark.parametrize("sent", [b"", b"\x01\x00\x00\x00\x01"])
+def test_a_client_that_falls_silent_is_cut_off(tmp_path, sent):
+    config = configure(tmp_path, listener="idle_s = 0.5")
+    with listening(config), socket.create_connection(("127.0.0.1", config.listener.port), timeout=60) as client:
+        client.sendall(sent)
+        assert client.recv(1) in (b"", b"\x07")
+
+
+def test_below_the_reserve_images_are_refused_until_there_is_room(config, monkeypatch):
+    with listening(config, reserve_gb=1) as store, connected(config) as association:
+        for free_bytes, status in ((1e9, 0xA700), (2e9, 0)):
+            monkeypatch.setattr(Spool, "free_bytes", lambda _, free_bytes=free_bytes: free_bytes)
+            assert association.send_c_store(pet()[0]).Status == status
+        assert len(store.jobs.in_state(State.RECEIVING)) == 1

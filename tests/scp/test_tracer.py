@@ -56,17 +56,17 @@ def test_a_stated_tracer_fills_a_blank(tmp_path):
     [
         (None, {"florbetapir"}, ("florbetapir", "site", None)),
         ("Amyvid", {"florbetapir"}, ("florbetapir", "header", None)),
-        ("Amyvid", {"florbetaben"}, (None, None, "unclear")),
-        ("FDG", {"florbetaben"}, (None, None, "unclear")),
-        (None, {"pib"}, (None, None, "unclear")),
-        (None, {"florbetapir", "florbetaben"}, (None, None, "unclear")),
-        (None, set(), (None, None, "unclear")),
-        ("FDG", set(), (None, None, "not_amyloid")),
+        ("Amyvid", {"florbetaben"}, (None, None, "tracer_unclear")),
+        ("FDG", {"florbetaben"}, (None, None, "tracer_unclear")),
+        (None, {"pib"}, (None, None, "tracer_unclear")),
+        (None, {"florbetapir", "florbetaben"}, (None, None, "tracer_unclear")),
+        (None, set(), (None, None, "tracer_unclear")),
+        ("FDG", set(), (None, None, "other_tracer")),
     ],
 )
 def test_a_sites_rule_only_fills_a_blank(named, rules, found, tmp_path):
     scan = scan_of(pet(Radiopharmaceutical=named), tmp_path, site_tracers=rules)
-    assert (scan.tracer, scan.tracer_basis, scan.tracer_fault) == found
+    assert (scan.tracer, scan.tracer_basis, scan.cause) == found
 
 
 @pytest.mark.parametrize("injected", ["08:20", "2026-03-02T08:20"])

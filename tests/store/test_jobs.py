@@ -41,7 +41,11 @@ def test_whatever_happens_every_job_ends_and_a_series_keeps_its_order(sources, a
                 jobs.advance(job, now, give_up="why" if action == "give up" else None)
                 given_up |= {job} if action == "give up" else set()
 
-        assert set(jobs.in_state(State.HELD)) == given_up
+        latest = set({uid: job for job, uid in series.items()}.values())
+        assert set(jobs.in_state(State.HELD)) == given_up & latest
+        assert set(jobs.in_state(State.SUPERSEDED)) == given_up - latest
+        tallied = Store(Path(folder)).notes.tallies()["state"]
+        assert all(count == len(jobs.in_state(state)) for state, (count, _) in tallied.items())
         assert set(jobs.in_state(State.DELIVERED)) == set(series) - given_up
         assert all(order == sorted(order) for order in leases.values())
 

@@ -43,6 +43,16 @@ def test_a_job_that_keeps_failing_gets_a_notice_and_the_queue_moves_on(queue, tr
     assert "Quimby" not in caplog.text
 
 
+def test_a_worker_that_is_killed_gets_more_attempts_since_the_job_may_be_innocent(queue):
+    store, step = queue("kill")
+    for _ in range(ATTEMPTS):
+        step.turn()
+    assert store.jobs.state(1) is State.RECEIVED
+    while step.turn():
+        pass
+    assert store.jobs.state(1) is State.ANALYSED
+
+
 def test_a_full_disk_never_counts_against_a_job(queue):
     store, step = queue("full")
     for _ in range(ATTEMPTS + 1):

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import sysconfig
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -37,14 +38,26 @@ def wait_until(condition, seconds=90):
     return value
 
 
-def configure(folder, destinations=None, listener="", rest=""):
-    """Write `config.toml` in the folder, and return what it holds. `destinations` maps AE titles to ports."""
-    text = f'[listener]\nport = {free_port()}\n{listener}\n[storage]\ndirectory = "store"\n'
+def configure(folder, destinations=None, listener="", rest="", storage=""):
+    """Write `config.toml` in the folder, and return what it holds.
+
+    `destinations` maps AE titles to ports. `rest` goes on from the last of them.
+    """
+    text = f"[listener]\nport = {free_port()}\n{listener}\n[metrics]\nport = {free_port()}\n"
+    text += f'[storage]\ndirectory = "store"\n{storage or "reserve_gb = 0"}\n'
     text += '[[senders]]\nae_title = "PETCT1"\nhost = "127.0.0.1"\n'
     for title, port in (destinations or {"PACS": free_port()}).items():
         text += f'[[destinations]]\nae_title = "{title}"\nhost = "127.0.0.1"\nport = {port}\n'
     (folder / "config.toml").write_text(text + rest)
     return load_config(folder / "config.toml")
+
+
+def fetch(config, path):
+    """The status and the text of the node's health or metrics."""
+    with closing(HTTPConnection("127.0.0.1", config.metrics.port)) as connection:
+        connection.request("GET", f"/{path}")
+        response = connection.getresponse()
+        return response.status, response.read().decode()
 
 
 @contextmanager

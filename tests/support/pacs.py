@@ -7,6 +7,7 @@ from io import BytesIO
 
 from pydicom import dcmread, uid
 from pynetdicom import AE, evt
+from pynetdicom.sop_class import StorageCommitmentPushModel
 
 from tests.support.node import program, running, wait_until
 
@@ -15,7 +16,7 @@ ORTHANC_PORT = 4242
 
 
 @contextmanager
-def archive(port, classes=(SR, PAGE, PDF), syntax=uid.ExplicitVRLittleEndian, answers=()):
+def archive(port, classes=(SR, PAGE, PDF), syntax=uid.ExplicitVRLittleEndian, answers=(), commitment_requests=None):
     """Yields the list of datasets offered so far. The first get `answers` for a status, and the rest success."""
     offered, answers = [], iter(answers)
 
@@ -26,7 +27,13 @@ def archive(port, classes=(SR, PAGE, PDF), syntax=uid.ExplicitVRLittleEndian, an
     entity = AE("PACS")
     for sop_class in classes:
         entity.add_supported_context(sop_class, syntax)
-    entity.start_server(("127.0.0.1", port), block=False, evt_handlers=[(evt.EVT_C_STORE, store)])
+    handlers = [(evt.EVT_C_STORE, store)]
+    if commitment_requests is not None:
+        entity.add_supported_context(StorageCommitmentPushModel)
+        handlers.append(
+            (evt.EVT_N_ACTION, lambda event: (commitment_requests.append(event.action_information) or 0, None))
+        )
+    entity.start_server(("127.0.0.1", port), block=False, evt_handlers=handlers)
     try:
         yield offered
     finally:
@@ -51,16 +58,16 @@ class Orthanc:
 
 
 @contextmanager
-def orthanc(folder, network):
+def orthanc(folder, network, **more):
     settings = {"StorageDirectory": str(folder / "orthanc"), "DicomAet": "PACS", "DicomPort": ORTHANC_PORT}
-    (folder / "orthanc.json").write_text(json.dumps(settings))
+    (folder / "orthanc.json").write_text(json.dumps(settings | more))
     with running([*network, program("Orthanc"), folder / "orthanc.json"], folder / "orthanc.log"):
         server = Orthanc(network)
         wait_until(lambda: server.get("system"))
         yield server
 
 
-def storescu(network, port, folder):
+def storescu(network, port, folder, *more):
     """Send a folder with DCMTK, as it is set up by default."""
-    options = ["-aet", "PETCT1", "-aec", "AMYLOID", "--scan-directories", "--recurse"]
+    options = ["-aet", "PETCT1", "-aec", "AMYLOID", "--scan-directories", "--recurse", *more]
     subprocess.run([*network, program("storescu"), *options, "127.0.0.1", str(port), folder], check=True)

@@ -91,3 +91,14 @@ def as_frames(slices, volumes, minutes):
             dataset.SOPInstanceUID = uid.generate_uid()
     timing = {"NumberOfTimeSlices": len(volumes), "ActualFrameDuration": round(60_000 * minutes)}
     return change(frames, SeriesType=["DYNAMIC", "IMAGE"], **timing)
+
+
+def feet_first(slices):
+    """Each row runs the other way, and the slices come from the top down, with no numbers."""
+    for each in slices:
+        along_row = np.array(each.ImageOrientationPatient[:3], float)
+        corner = np.array(each.ImagePositionPatient, float) + (each.Columns - 1) * each.PixelSpacing[1] * along_row
+        each.PixelData = each.pixel_array[:, ::-1].tobytes()
+        each.ImagePositionPatient = list(corner.round(4))
+        each.ImageOrientationPatient = [*-along_row, *each.ImageOrientationPatient[3:]]
+    return change(slices[::-1], InstanceNumber=None, PatientPosition="FFS")

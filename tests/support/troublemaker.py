@@ -9,6 +9,8 @@ def setup(config):
     def work(trouble):
         if trouble == "crash":
             os._exit(9)
+        if trouble == "kill":
+            os.kill(os.getpid(), 9)
         if trouble == "hang":
             threading.Event().wait()
         if trouble == "raise":

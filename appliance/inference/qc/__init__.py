@@ -3,27 +3,31 @@
 A limit lies outside what sound scans show, and short of where the fault moves a Centiloid by 10.
 """
 
+from collections.abc import Iterator
+
 from appliance.inference.normalization import Normalized
 from appliance.inference.pattern import Pattern
 from appliance.inference.qc import alignment, image, uptake
-from appliance.scan import Withheld
+from appliance.scan import Cause, Withheld
 
 
 def check(normalized: Normalized, pattern: Pattern, spread: float) -> None:
     """Raises Withheld with the first reason found. Causes come before the faults that they lead to."""
-    reason = (
-        alignment.not_a_head(normalized)
-        or alignment.out_of_view(normalized)
-        or image.too_noisy(normalized)
-        or image.uneven_slices(normalized)
-        or image.saturated(normalized)
-        or alignment.implausible_size(normalized)
-        or image.background(normalized)
-        or uptake.not_attenuation_corrected(pattern)
-        or uptake.not_amyloid(pattern)
-        or uptake.cerebellar_lesion(pattern)
-        or image.blurred(pattern)
-        or alignment.poor_warp(normalized, spread)
-    )
-    if reason:
-        raise Withheld(reason)
+    for cause, reason in _verdicts(normalized, pattern, spread):
+        if reason:
+            raise Withheld(reason, cause)
+
+
+def _verdicts(normalized: Normalized, pattern: Pattern, spread: float) -> Iterator[tuple[Cause, str | None]]:
+    yield Cause.ALIGNMENT, alignment.not_a_head(normalized)
+    yield Cause.FIELD_OF_VIEW, alignment.out_of_view(normalized)
+    yield Cause.FEW_COUNTS, image.too_noisy(normalized)
+    yield Cause.SLICE_SCALING, image.uneven_slices(normalized)
+    yield Cause.SATURATION, image.saturated(normalized)
+    yield Cause.HEAD_SIZE, alignment.implausible_size(normalized)
+    yield Cause.BACKGROUND, image.background(normalized)
+    yield Cause.UNCORRECTED, uptake.not_attenuation_corrected(pattern)
+    yield Cause.UNLIKE_AMYLOID, uptake.not_amyloid(pattern)
+    yield Cause.CEREBELLUM, uptake.cerebellar_lesion(pattern)
+    yield Cause.MOTION, image.blurred(pattern)
+    yield Cause.ALIGNMENT, alignment.poor_warp(normalized, spread)
