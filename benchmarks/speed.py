@@ -7,27 +7,27 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
-from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
 import psutil
 from pydicom.uid import generate_uid
-from scipy import ndimage
 
 import appliance
 from appliance.config import Inference
-from appliance.demo.scanner import GRID, as_dicom, simulate
 from appliance.inference.analysis import analyse
 from appliance.inference.model import load_model
+from appliance.reports.document import Document
+from appliance.reports.objects import build_objects
+from appliance.reports.pdf import render_pdf
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_scan
 from appliance.training.agreement import markdown_table
+from benchmarks.series import make_series, renamed
 from tests.support import pacs
-from tests.support.node import COMMAND, configure, private_network, running_node, wait_until
-from tests.support.rewriting import as_frames, read
+from tests.support.node import COMMAND, configure, family, private_network, running_node, wait_until
+from tests.support.rewriting import read
 from tests.support.series import change, write
-from tests.support.spoiling import moved
 
 # The shape, the voxel size in mm and the number of time frames.
 SERIES = [
@@ -35,25 +35,7 @@ SERIES = [
     ((440, 440, 159), (1.65, 1.65, 1.65), 1),
     ((168, 168, 109), (2, 2, 2), 4),
 ]
-REPEATS = 3
-
-
-def make_series(shape: tuple[int, ...], voxel_mm: tuple[float, ...], frames: int) -> list:
-    scale = np.divide(voxel_mm, GRID.spacing_mm)
-    offset = (np.array(GRID.shape) - scale * shape) / 2
-    volume = ndimage.affine_transform(simulate(seed=len(shape) + frames), scale, offset, shape, order=1)
-    header = {"Rows": shape[1], "Columns": shape[0], "NumberOfSlices": shape[2], "PixelSpacing": list(voxel_mm[:2])}
-    [first] = change(as_dicom(simulate())[:1], **header)
-    slices = [
-        change([deepcopy(first)], ImagePositionPatient=[0, 0, round(k * voxel_mm[2], 3)])[0] for k in range(shape[2])
-    ]
-    drifting = [moved(volume, np.diag([*voxel_mm, 1]), (n, n, 0), (n, 0, 0), 1) if n else volume for n in range(frames)]
-    return as_frames(slices, [5000 * each[::-1, ::-1].T for each in drifting], 10 / frames)
-
-
-def as_new_study(folder: Path) -> Path:
-    slices, uids = read(folder), {"StudyInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid()}
-    return write([change([each], SOPInstanceUID=generate_uid(), **uids)[0] for each in slices], folder)
+REPEATS = 5
 
 
 def median_s(call) -> str:
@@ -68,8 +50,7 @@ def median_s(call) -> str:
 @contextmanager
 def memory_of(pid: int):
     """Yields a list that grows with the resident bytes of a process and all its descendants."""
-    root, samples, done = psutil.Process(pid), [], threading.Event()
-    processes = [root, *root.children(recursive=True)]
+    samples, done, processes = [], threading.Event(), family(pid)
 
     def sample() -> None:
         while not done.wait(0.05):
@@ -85,11 +66,14 @@ def memory_of(pid: int):
 
 def on_files(folder: Path, work: Path) -> dict[str, str]:
     model, scan = load_model(Inference()), read_scan(find_one(folder))
-    assert analyse(scan, model).outcome == "reported"
+    document = Document(analyse(scan, model))
+    assert document.result.outcome == "reported"
     command = [*COMMAND, "process", folder, "--out", work / "out"]
     return {
         "Files to a volume": median_s(lambda: read_scan(find_one(folder))),
-        "Volume to numbers": median_s(lambda: analyse(scan, model)),
+        "Volume to numbers": median_s(lambda: analyse(scan, model, for_report=False)),
+        "The same, with a report's views": median_s(lambda: analyse(scan, model)),
+        "Building the default objects": median_s(lambda: build_objects(document, render_pdf(document))),
         "`quantify`, warm": median_s(lambda: appliance.quantify(folder)),
         "`process` with reports, cold": median_s(lambda: subprocess.run(command, check=True, capture_output=True)),
     }
@@ -102,7 +86,7 @@ def on_the_node(folder: Path, work: Path) -> dict[str, str]:
 
         def through(send) -> tuple[float, float]:
             before = (work / "node.log").read_text().count(": delivered")
-            as_new_study(folder)
+            write(renamed(read(folder)), folder)
             started = time.perf_counter()
             send()
             sent = time.perf_counter()
@@ -124,6 +108,26 @@ def on_the_node(folder: Path, work: Path) -> dict[str, str]:
     }
 
 
+def long_dynamic() -> str:
+    """The peak memory of `convert`, which averages all the frames of a series that names no tracer."""
+    slices = change(
+        make_series(*SERIES[1]), Radiopharmaceutical=None, SeriesType=["DYNAMIC", "IMAGE"], NumberOfTimeSlices=30
+    )
+    with tempfile.TemporaryDirectory() as name:
+        for minute in range(30):
+            frame = [
+                change([each], SOPInstanceUID=generate_uid(), AcquisitionTime=f"10{minute:02}00")[0] for each in slices
+            ]
+            write(frame, Path(name, str(minute)))
+        with subprocess.Popen([*COMMAND, "convert", name, f"{name}/out.nii"]) as command:
+            peak, process = 0, psutil.Process(command.pid)
+            while command.poll() is None:
+                peak = max(peak, process.memory_info().rss)
+                time.sleep(0.02)
+        assert command.returncode == 0
+    return f"30 frames of 440 × 440 × 159 become a volume in {peak / 1e9:.2f} GB."
+
+
 def main() -> None:
     columns = {}
     for shape, voxel_mm, frames in SERIES:
@@ -134,6 +138,7 @@ def main() -> None:
             columns[label] = on_files(folder, work) | on_the_node(folder, work / "node")
     rows = [[row, *(column[row] for column in columns.values())] for row in next(iter(columns.values()))]
     print(markdown_table(["", *columns], rows))
+    print(long_dynamic())
 
 
 if __name__ == "__main__":

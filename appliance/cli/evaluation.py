@@ -22,7 +22,7 @@ def evaluate(manifest: Path, out: Path, tracer: Tracer | None, models: Path | No
     got no Centiloid.
     """
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
     from appliance.inference.model import load_model
     from appliance.pipeline import analyse_one
@@ -34,12 +34,13 @@ def evaluate(manifest: Path, out: Path, tracer: Tracer | None, models: Path | No
         raise click.BadParameter("its scans.csv would overwrite MANIFEST.", param_hint="--out")
     model, comparisons = load_model(Inference(models=models)), []
     out.mkdir(parents=True, exist_ok=True)
-    for case in track(cases, "Analysing", console=Console(stderr=True)):
-        try:
-            result = analyse_one(case.path, case.given, model)
-        except ValueError as error:
-            raise click.BadParameter(str(error), param_hint="MANIFEST") from error
-        comparisons.append(evaluation.Comparison(case, result.model_copy(update={"arrays": {}, "source": None})))
+    with Progress(console=Console(stderr=True)) as progress:
+        for case in progress.track(cases, description="Analysing"):
+            try:
+                result = analyse_one(case.path, case.given, model)
+            except ValueError as error:
+                raise click.BadParameter(str(error), param_hint="MANIFEST") from error
+            comparisons.append(evaluation.Comparison(case, result.model_copy(update={"arrays": {}, "source": None})))
 
     evaluation.write_scans(comparisons, out / "scans.csv")
     (out / "summary.md").write_text(summary := evaluation.summary(comparisons), encoding="utf-8")

@@ -25,7 +25,9 @@ def train() -> None:
 @click.option(
     "--network", "networks", type=click.Choice(["pose", "tissue", "warp"]), multiple=True, help="Train only this one."
 )
-@click.option("--steps", type=click.IntRange(min=1), help="For each network. The default made the packaged ones.")
+@click.option(
+    "--steps", type=click.IntRange(min=1), help="For each network. The default is as many as the packaged ones had."
+)
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def normalizer(

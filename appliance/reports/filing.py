@@ -19,7 +19,7 @@ TYPE_2 = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex"),
     *("StudyInstanceUID", "StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
 )
-OPTIONAL = ("IssuerOfPatientID", "StudyDescription", "PatientAge", "PatientSize", "PatientWeight", "SyntheticData")
+OPTIONAL = ("IssuerOfPatientID", "StudyDescription", "PatientAge", "PatientSize", "PatientWeight")
 LABELS = {Kind.SR: "SR", Kind.PAGES: "pages", Kind.PDF: "PDF", Kind.SEGMENTATION: "regions", Kind.RESLICED: "AC-PC"}
 SR_NAME = "sr.dcm"
 
@@ -41,7 +41,8 @@ def series_arguments(document: Document, source: Source, kind: Kind) -> dict[str
     return {
         "series_instance_uid": new_uid(),
         "series_number": document.settings.first_series_number + 10 * int(number or 0) + list(Kind).index(kind) + 1,
-        "series_description": f"{PRODUCT} {'report' if result.suvr else 'notice'}"
+        "series_description": "SIMULATED " * source.simulated
+        + f"{PRODUCT} {'report' if result.suvr else 'notice'}"
         + (f" on series {number}" if number else "")
         + f" ({LABELS[kind]})",
         "series_date": now.date(),

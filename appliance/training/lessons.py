@@ -101,7 +101,7 @@ def _not_a_head(rng: np.random.Generator) -> Tensor:
 
 class TissueLesson(Lesson):
     network = TissueNet
-    steps = 6_500
+    steps = 8_000
     reuse = 2
 
     def example(self, rng: np.random.Generator) -> Example:
@@ -120,7 +120,7 @@ class WarpLesson(Lesson):
     """Learns from the tissue network's own estimates, so that network is trained first."""
 
     network = WarpNet
-    steps = 5_000
+    steps = 8_000
     reuse = 4
 
     def __init__(self, heads: Sequence[Head], models: Path) -> None:

@@ -34,8 +34,9 @@ GREY = [Tissue.CORTEX, Tissue.DEEP_GREY, Tissue.CEREBELLAR_GREY]
 WHITE = [Tissue.WHITE, Tissue.CEREBELLAR_WHITE, Tissue.BRAINSTEM]
 WINDOW_VOXELS = 5
 SMOOTHNESS = 0.3
-# Of the T1 with the one that the PET's tissues imply. A shift of 5 mm between the two takes it below this.
-LEAST_CORRELATION = 0.55
+# Of the T1 with the one that the PET's tissues imply.
+LEAST_CORRELATION = 0.3
+TRIAL_SHIFT_VOXELS = 2
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,7 @@ def read_pair(row: Row, model: Model) -> Pair:
     tissues, to_scanner = normalized.tissues, normalized.pose.to_scanner
     image = t1.coarsened(2.0).blurred(3.0).sample(transform(to_scanner, FIELD_GRID.points))[0]
     grey, white, inside = (tissues.data[channels].sum(0) for channels in (GREY, WHITE, INTRACRANIAL))
-    cavity = inside > 0.5
-    if (
-        not torch.corrcoef(torch.stack([image[cavity], (0.45 * grey + 0.85 * white)[cavity]]))[0, 1]
-        >= LEAST_CORRELATION
-    ):
+    if not _coregistered(image, 0.45 * grey + 0.85 * white, inside > 0.5):
         raise row.fault("the T1 does not match the PET. Coregister the two, and check that they are of one person.")
 
     image = image / image[white > 0.8].median()
@@ -73,6 +70,15 @@ def read_pair(row: Row, model: Model) -> Pair:
     mixture.fit(chosen)
     segmented[near] = mixture.posterior(chosen)[:, 0]
     return Pair(tissues.data, torch.stack([image, segmented]))
+
+
+def _coregistered(t1: Tensor, implied: Tensor, cavity: Tensor) -> bool:
+    """They match, and better than with the T1 shifted by 8 mm. So they lie within about 4 mm of each other."""
+    shifted = (t1.roll(sign * TRIAL_SHIFT_VOXELS, axis) for axis in range(3) for sign in (-1, 1))
+    own, *others = (
+        float(torch.corrcoef(torch.stack([each[cavity], implied[cavity]]))[0, 1]) for each in (t1, *shifted)
+    )
+    return own >= LEAST_CORRELATION and own >= max(others)
 
 
 class PairedLesson(Lesson):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from rich.progress import Progress, track
+from rich.progress import Progress
 
 from appliance.config import Inference, SetupError
 from appliance.inference.model import load_model
@@ -32,7 +32,9 @@ class Run:
     def on_label_maps(self, label_maps: Sequence[Path], priors: Path, networks: Sequence[str]) -> None:
         self._fill_out()
         spm = read_priors(priors)
-        heads = [load_head(path, spm, self.out / "warps") for path in track(label_maps, "Registering the heads")]
+        with Progress() as progress:
+            paths = progress.track(label_maps, description="Registering the heads")
+            heads = [load_head(path, spm, self.out / "warps") for path in paths]
         for name, lesson in LESSONS.items():
             if not networks or name in networks:
                 self._train(lesson(heads, self.out), lesson.network.load(self.start) if self.start else None)
@@ -42,7 +44,8 @@ class Run:
         rows = read_manifest(manifest)
         self._fill_out()
         model = load_model(Inference(device="cpu", models=self.start))
-        pairs = [read_pair(row, model) for row in track(rows, "Reading the pairs")]
+        with Progress() as progress:
+            pairs = [read_pair(row, model) for row in progress.track(rows, description="Reading the pairs")]
         network = WarpNet.load(self.start or ASSETS)
         if not self.start:
             torch.manual_seed(self.seed)

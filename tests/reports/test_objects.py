@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from xml.etree import ElementTree
 
@@ -91,7 +92,7 @@ def test_each_object_shows_no_more_than_the_outcome_allows(document, tmp_path):
     evidence = sr.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
     assert len(evidence) == len(result.source.instances)
     page = objects["pages-1.dcm"].pixel_array
-    assert (len(page), page.min(), np.median(page[:30])) == (1400, pytest.approx(0, abs=30), 255)
+    assert (len(page), int(page.min()), np.median(page[:30])) == (1400, pytest.approx(0, abs=30), 255)
     assert sum(path.stat().st_size for path in tmp_path.glob("pages-*")) < 20e6
     assert objects["pdf.dcm"].EncapsulatedDocumentLength < 1.5e6
 
@@ -101,7 +102,7 @@ def test_every_object_passes_dicom3tools_and_is_dropped_if_it_comes_back(documen
     assert len(files) > (90 if document.result.suvr else 2)
     for command in [*([program("dciodvfy"), "-new", file] for file in files), [program("dcentvfy"), *files]]:
         ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        assert (ended.returncode, "Error" in ended.stderr) == (0, False), ended.stderr
+        assert (ended.returncode, re.findall("Error.*", ended.stderr)) == (0, [])
     assert not any(parse(file.read_bytes()) for file in files)
 
 

@@ -1,5 +1,7 @@
 """A hot spot in the patient's left hemisphere is on the left in every output."""
 
+import re
+
 import highdicom
 import numpy as np
 import pytest
@@ -61,7 +63,7 @@ def test_in_the_table_and_the_sr(objects):
                 )
     assert by_side["Left"] > 1.05 * by_side["Right"]
     page = pdf_pages(objects["pdf.dcm"].EncapsulatedDocument)[0]
-    assert "Left Right Both" in page
+    assert re.findall(r"\b(?:Left|Right|Both)\b", page) == ["Left", "Right", "Both"]
     assert f"Lateral parietal {by_side['Left']:.2f} {by_side['Right']:.2f}" in page
 
 

@@ -124,7 +124,7 @@ def test_lossy_pet_is_not_negotiated(config, store):
 
 def test_a_port_in_use_is_named(config, store):
     with pytest.raises(SetupError, match=f"port {config.listener.port}"):
-        start_listener(config, Reception(store, config.listener))
+        start_listener(config, Reception(store, config.listener), store.commitments)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from appliance.scp.intake import read_scan
 from appliance.scp.reception import Reception
 from appliance.store import Store
 from appliance.store.jobs import State
+from appliance.store.repeats import NotPossible
 from tests.support.rewriting import enhanced
 from tests.support.series import change, dynamic, encode, pet
 
@@ -147,15 +148,15 @@ def test_the_same_series_sent_to_a_tracers_title_is_no_repeat(node):
 
 
 def test_amendments_add_up_and_hold_until_the_header_changes(node):
-    slices, instances, jobs = pet(), node.store.instances, node.store.jobs
+    slices, repeats, jobs = pet(), node.store.repeats, node.store.jobs
     node.take(slices[:5])
-    with pytest.raises(ValueError, match="still receiving"):
-        instances.amend(1, Amendment(tracer="pib"), "admin", 0)
+    with pytest.raises(NotPossible, match="still receiving"):
+        repeats.rerun(1, "admin", 0, Amendment(tracer="pib"))
     node.started(now=600)
-    assert instances.amend(1, Amendment(tracer="pib"), "admin", 0) == 2
-    with pytest.raises(ValueError, match="Job 2 has superseded"):
-        instances.amend(1, Amendment(tracer="pib"), "admin", 0)
-    instances.amend(2, Amendment(injected=time(9, 5)), "admin", 0)
+    assert repeats.rerun(1, "admin", 0, Amendment(tracer="pib")) == 2
+    with pytest.raises(NotPossible, match="Job 2 has superseded"):
+        repeats.rerun(1, "admin", 0, Amendment(tracer="pib"))
+    repeats.rerun(2, "admin", 0, Amendment(injected=time(9, 5)))
     node.take(slices[5:])
     node.take(change(slices, RadiopharmaceuticalStartTime="090100"))
     assert node.started() == [5, 5, 5, 6, 6]

@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
+import psutil
 import pytest
 
 from appliance.config import load_config
@@ -58,6 +59,11 @@ def fetch(config, path):
         connection.request("GET", f"/{path}")
         response = connection.getresponse()
         return response.status, response.read().decode()
+
+
+def family(pid):
+    root = psutil.Process(pid)
+    return [root, *root.children(recursive=True)]
 
 
 @contextmanager

@@ -13,7 +13,9 @@ from appliance.regions import COMPOSITES
 
 MOST_MISFIT_MM = 3.3
 # Of a region with a margin around it, since a warp pulls a brain that is cut back into view.
-MOST_MISSING, MARGIN_MM = 0.015, 4
+# No scanner cuts close to the sides of the head, so the margin can be wider there. It is in x, y and z.
+MOST_MISSING = 0.015
+CEREBELLUM_MARGIN_MM, CORTEX_MARGIN_MM = (4, 4, 4), (12, 9, 4)
 SKULL_ML = (800, 2500)
 MOST_ELONGATION = 1.45
 LEAST_OVERLAP = 0.92
@@ -49,13 +51,15 @@ def missing_shares(normalized: Normalized) -> list[tuple[str, float]]:
 def _needed() -> list[tuple[str, Tensor]]:
     template = load_template()
     masks = (
-        template.whole_cerebellum,
-        template.centiloid_cortex,
-        torch.isin(template.parcels, torch.tensor(COMPOSITES[0].both)),
+        ("cerebellum", template.whole_cerebellum, CEREBELLUM_MARGIN_MM),
+        ("cortex", template.centiloid_cortex, CORTEX_MARGIN_MM),
+        ("cortex", torch.isin(template.parcels, torch.tensor(COMPOSITES[0].both)), CORTEX_MARGIN_MM),
     )
     # Beyond a flat edge, a mask smoothed by this much is at 0.12 at the margin.
-    grown = Volume(torch.stack(masks).float(), MNI_GRID.affine).blurred(2 * MARGIN_MM).data > 0.12
-    return list(zip(("cerebellum", "cortex", "cortex"), grown, strict=True))
+    return [
+        (name, Volume(mask[None].float(), MNI_GRID.affine).blurred(2 * np.array(margin_mm)).data[0] > 0.12)
+        for name, mask, margin_mm in masks
+    ]
 
 
 def implausible_size(normalized: Normalized) -> str | None:
