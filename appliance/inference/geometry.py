@@ -7,7 +7,7 @@ is a 4 × 4 numpy matrix, as in NIfTI.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -54,16 +54,25 @@ class Grid:
     def voxel_ml(self) -> float:
         return self.spacing_mm**3 / 1000
 
-    @cached_property
+    @property
     def points(self) -> Tensor:
-        """Voxel centres, ``[*shape, 3]``."""
-        return lattice(self.shape, self.affine)
+        """Voxel centres, ``[*shape, 3]``, on torch's default device."""
+        return _points(self, torch.get_default_device())
+
+    def points_like(self, other: Tensor) -> Tensor:
+        return _points(self, other.device)
 
     @cached_property
     def halved(self) -> "Grid":
         """The same box with half as many voxels along each axis."""
         i, j, k = self.shape
         return Grid((i // 2, j // 2, k // 2), self.spacing_mm * 2, self.centre_mm)
+
+
+@cache
+def _points(grid: Grid, device: torch.device) -> Tensor:
+    with torch.inference_mode(False), device:
+        return lattice(grid.shape, grid.affine)
 
 
 def lattice(shape: Sequence[int], affine: np.ndarray) -> Tensor:
@@ -74,7 +83,10 @@ def lattice(shape: Sequence[int], affine: np.ndarray) -> Tensor:
 
 @dataclass(frozen=True)
 class Volume:
-    """Channels of voxels, with the affine from voxel indices to millimetres."""
+    """Channels of voxels, with the affine from voxel indices to millimetres.
+
+    `regridded` and `blurred` also take a batch of such channels.
+    """
 
     data: Tensor
     affine: np.ndarray
@@ -100,10 +112,13 @@ class Volume:
         """Trilinear values on a grid whose axes are this volume's own, with the edges carried on."""
         to_index = np.linalg.inv(self.affine) @ grid.affine
         weights = []
-        for axis, size in enumerate(self.data.shape[1:]):
+        for axis, size in enumerate(self.data.shape[-3:]):
             index = (torch.arange(grid.shape[axis]) * to_index[axis, axis] + to_index[axis, 3]).clamp(0, size - 1)
             weights.append((1 - (index[:, None] - torch.arange(size)).abs()).clamp(min=0))
         return along_each_axis(self.data, weights)
+
+    def to(self, device: torch.device) -> "Volume":
+        return Volume(self.data.to(device), self.affine)
 
     def contains(self, points: Tensor) -> Tensor:
         return transform(self._to_unit_cube(), points).abs().amax(-1) <= 1
@@ -119,7 +134,7 @@ class Volume:
     def blurred(self, fwhm_mm: float | np.ndarray) -> "Volume":
         """Gaussian smoothing, with one width or one for each axis."""
         kernels = []
-        for size, sigma in zip(self.data.shape[1:], fwhm_mm / FWHM_PER_SIGMA / self.voxel_mm, strict=True):
+        for size, sigma in zip(self.data.shape[-3:], fwhm_mm / FWHM_PER_SIGMA / self.voxel_mm, strict=True):
             distance = (torch.arange(size) - torch.arange(size)[:, None]).abs() / sigma
             # Cutting the tails keeps slow denormal numbers out of the products.
             kernel = torch.exp(-0.5 * distance.square()) * (distance < 5)
@@ -134,9 +149,9 @@ class Volume:
 
 
 def spline(knots: Tensor, shape: Sequence[int]) -> Tensor:
-    """Spread ``[channel, a, b, c]`` cubic B-spline coefficients over a finer lattice of the same box."""
+    """Spread ``[..., a, b, c]`` cubic B-spline coefficients over a finer lattice of the same box."""
     bases = []
-    for count, size in zip(knots.shape[1:], shape, strict=True):
+    for count, size in zip(knots.shape[-3:], shape, strict=True):
         distance = ((torch.arange(size)[:, None] + 0.5) * count / size - 0.5 - torch.arange(count)).abs()
         basis = (2 - distance).clamp(min=0) ** 3 - 4 * (1 - distance).clamp(min=0) ** 3
         bases.append(basis / basis.sum(1, keepdim=True))
@@ -152,4 +167,4 @@ def jacobian_determinant(points: Tensor, spacing_mm: float) -> Tensor:
 def along_each_axis(data: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     first, second, third = (matrix.to(data) for matrix in matrices)
     data = second @ (data @ third.T)
-    return (first @ data.flatten(2)).unflatten(2, data.shape[2:])
+    return (first @ data.flatten(-2)).unflatten(-1, data.shape[-2:])

@@ -94,10 +94,10 @@ class TissueNet(Network):
 
 
 def _landmarks(tissues: Tensor) -> Tensor:
-    """The tissue maps that guide a warp: each inside the skull, the skull, and three envelopes."""
-    cerebellum = tissues[Tissue.CEREBELLAR_GREY] + tissues[Tissue.CEREBELLAR_WHITE]
-    envelopes = torch.stack([tissues[BRAIN].sum(0), tissues[INTRACRANIAL].sum(0), cerebellum])
-    return torch.cat([tissues[: Tissue.SOFT_TISSUE], envelopes])
+    """For a batch, the tissue maps that guide a warp: each inside the skull, the skull, and three envelopes."""
+    cerebellum = tissues[:, Tissue.CEREBELLAR_GREY] + tissues[:, Tissue.CEREBELLAR_WHITE]
+    envelopes = torch.stack([tissues[:, BRAIN].sum(1), tissues[:, INTRACRANIAL].sum(1), cerebellum], dim=1)
+    return torch.cat([tissues[:, : Tissue.SOFT_TISSUE], envelopes], dim=1)
 
 
 class Stage(nn.Module):
@@ -109,7 +109,7 @@ class Stage(nn.Module):
     def __init__(self, grid: Grid, widths: Sequence[int]) -> None:
         super().__init__()
         self.grid = grid
-        template = Volume(_landmarks(load_template().tissues), FIELD_GRID.affine)
+        template = Volume(_landmarks(load_template().tissues[None])[0], FIELD_GRID.affine)
         gradient = torch.stack(torch.gradient(template.blurred(6.0).regridded(grid), dim=(1, 2, 3)))
         self.register_buffer("template", _smoothed_for(grid, template).regridded(grid), persistent=False)
         self.register_buffer("gradient", gradient, persistent=False)
@@ -118,13 +118,15 @@ class Stage(nn.Module):
     def forward(self, landmarks: Volume, field: Tensor) -> Tensor:
         with torch.autocast(field.device.type, enabled=False):
             so_far = Volume(field, FIELD_GRID.affine).regridded(self.grid)
-            points = self.grid.points.to(so_far) + so_far.movedim(0, -1)
-            difference = landmarks.sample(points, "border") - self.template
+            points = self.grid.points_like(so_far) + so_far.movedim(1, -1)
+            pairs = zip(landmarks.data, points, strict=True)
+            warped = torch.stack([Volume(maps, landmarks.affine).sample(at, "border") for maps, at in pairs])
+            difference = warped - self.template
             # The pull of a classical registration. Without it, the networks take far longer to learn.
-            pull = difference * self.gradient
-            pulls = [pull[:, BRAIN].sum(1), pull[:, -3] + pull[:, -1], pull[:, -2]]
-            features = torch.cat([3 * difference, *(10 * each for each in pulls), so_far / 8])
-        knots = 4 * self.unet(features[None])[0]
+            pull = difference[:, None] * self.gradient
+            pulls = [pull[:, :, BRAIN].sum(2), pull[:, :, -3] + pull[:, :, -1], pull[:, :, -2]]
+            features = torch.cat([3 * difference, *(10 * each for each in pulls), so_far / 8], dim=1)
+        knots = 4 * self.unet(features)
         with torch.autocast(field.device.type, enabled=False):
             return field + spline(knots, FIELD_GRID.shape)
 
@@ -142,11 +144,11 @@ class Cascade(nn.Module):
         self.stages = nn.ModuleList(map(Stage, self.grids, [*coarse, *fine]))
 
     def forward(self, tissues: Tensor) -> list[Tensor]:
-        """From fractions on FIELD_GRID, the displacement in mm ``[3, i, j, k]`` after each stage."""
+        """From a batch of fractions on FIELD_GRID, the displacement in mm ``[batch, 3, i, j, k]`` after each stage."""
         with torch.autocast(tissues.device.type, enabled=False):
             sharp = Volume(_landmarks(tissues), FIELD_GRID.affine)
             landmarks = {grid: _smoothed_for(grid, sharp) for grid in set(self.grids)}
-        fields = [tissues.new_zeros(3, *FIELD_GRID.shape)]
+        fields = [tissues.new_zeros(len(tissues), 3, *FIELD_GRID.shape)]
         for grid, stage in zip(self.grids, self.stages, strict=True):
             fields.append(stage(landmarks[grid], fields[-1].detach()))
         return fields[1:]

@@ -64,8 +64,8 @@ def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
     with mixed_precision(model.device):
         readings = read_tissues(image, model.tissue)
         tissues = readings.mean(0)
-        fields = [model.warp.standard(reading)[-1] for reading in readings]
-        anatomical = model.warp.anatomical(tissues)[-1]
+        fields = model.warp.standard(readings)[-1]
+        anatomical = model.warp.anatomical(tissues[None])[-1][0]
 
     def warp(field: Tensor) -> Warp:
         return Warp(scan, pose.to_scanner, field.cpu())
@@ -74,7 +74,7 @@ def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
         pose=pose,
         tissues=Volume(tissues.cpu(), pose.to_scanner @ FIELD_GRID.affine),
         anatomical=warp(anatomical),
-        standard=warp(torch.stack(fields).mean(0)),
+        standard=warp(fields.mean(0)),
         opinions=tuple(map(warp, fields)),
     )
 

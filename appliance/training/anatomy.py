@@ -70,6 +70,6 @@ def tissues_of(compartments: Volume) -> Volume:
     """Merge compartments into the tissues that the networks tell apart, at about 4 mm."""
     coarse = compartments.coarsened(4.0)
     index = torch.tensor([compartment.tissue for compartment in COMPARTMENTS.values()])
-    tissues = torch.zeros(len(Tissue), *coarse.data.shape[1:]).index_add_(0, index, coarse.data)
+    tissues = coarse.data.new_zeros(len(Tissue), *coarse.data.shape[1:]).index_add_(0, index, coarse.data)
     tissues[Tissue.AIR] = (1 - tissues.sum(0)).clamp(min=0)
     return Volume(tissues, coarse.affine)

@@ -1,7 +1,7 @@
 """The heads that are simulated: a person's compartments together with their warps."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class Head:
     def amyloid_prone(self) -> Tensor:
         """From 0 to 1 on the compartments' lattice: how near the usual sites of amyloid are."""
         prone = Volume(load_template().centiloid_cortex[None].float(), MNI_GRID.affine).blurred(16.0)
-        return (2.5 * prone.sample(self.mni_points)[0]).clamp(max=1)
+        return (2.5 * prone.to(self.anatomical.device).sample(self.mni_points)[0]).clamp(max=1)
 
     @cached_property
     def side(self) -> Tensor:
@@ -74,6 +74,9 @@ class Head:
         """Label maps do not tell the scalp, which is often the hotter, from the muscles of the face and neck."""
         maps = self.compartments.data
         return (maps[CHANNEL["muscle"]] + maps[CHANNEL["skin"]]) * ((self.mni_points[..., 2] + 30) / 40).clamp(0, 1)
+
+    def to(self, device: torch.device) -> "Head":
+        return Head(*(getattr(self, each.name).to(device) for each in fields(self)))
 
     def coarsened(self, spacing_mm: float) -> "Head":
         return replace(self, compartments=self.compartments.coarsened(spacing_mm))

@@ -41,15 +41,16 @@ def mirrored(example: Example) -> Example:
 class Lesson(ABC):
     network: ClassVar[type[Network]]
     steps: ClassVar[int]
-    batch_size: ClassVar[int] = 1
+    batch_size: ClassVar[int] = 8
     reuse: ClassVar[int]
     """How many times an example is seen on average, since simulating one costs as much as a step."""
 
-    def __init__(self, heads: Sequence[Head], models: Path) -> None:
-        self.heads = heads
+    def __init__(self, heads: Sequence[Head], models: Path, device: torch.device) -> None:
+        self.heads, self.device = [head.to(device) for head in heads], device
 
     @abstractmethod
-    def example(self, rng: np.random.Generator) -> Example: ...
+    def example(self, rng: np.random.Generator) -> Example:
+        """Called with the lesson's device as torch's default."""
 
     @abstractmethod
     def losses(self, network: Network, batch: Example) -> dict[str, Tensor]: ...
@@ -62,11 +63,10 @@ class Lesson(ABC):
 class PoseLesson(Lesson):
     network = PoseNet
     steps = 4_000
-    batch_size = 3
     reuse = 3
 
-    def __init__(self, heads: Sequence[Head], models: Path) -> None:
-        super().__init__([head.coarsened(4.0) for head in heads], models)
+    def __init__(self, heads: Sequence[Head], models: Path, device: torch.device) -> None:
+        super().__init__([head.coarsened(4.0) for head in heads], models, device)
 
     def example(self, rng: np.random.Generator) -> Example:
         spread = ANYWHERE if rng.random() < 0.55 else NEARLY_POSED
@@ -123,14 +123,14 @@ class WarpLesson(Lesson):
     steps = 8_000
     reuse = 4
 
-    def __init__(self, heads: Sequence[Head], models: Path) -> None:
-        super().__init__(heads, models)
-        self.tissue_net = TissueNet.load(models)
+    def __init__(self, heads: Sequence[Head], models: Path, device: torch.device) -> None:
+        super().__init__(heads, models, device)
+        self.tissue_net = TissueNet.load(models).to(device)
         brain = Volume(load_template().tissues[BRAIN].sum(0, keepdim=True), FIELD_GRID.affine)
         near_brain = (3 * brain.blurred(12.0).data[0]).clamp(0.02, 1)
-        self.weight = near_brain / near_brain.sum()
+        self.weight = (near_brain / near_brain.sum()).to(device)
         masks = torch.stack([load_template().centiloid_cortex, load_template().whole_cerebellum])
-        masks = on_field_grid(masks).flatten(1)
+        masks = on_field_grid(masks).flatten(1).to(device)
         self.in_masks = masks.any(0).nonzero()[:, 0]
         self.masks = functional.normalize(masks[:, self.in_masks], p=1)
 
@@ -148,21 +148,22 @@ class WarpLesson(Lesson):
     def losses(self, network: Network, batch: Example) -> dict[str, Tensor]:
         losses = {}
         for name, cascade in network.named_children():
-            for stage, field in enumerate(cascade(batch["tissues"][0]), start=1):
-                error_mm = ((field - batch[f"{name}_mm"][0]).square().sum(0) + 0.01).sqrt()
-                losses[f"{name}_{stage}_mm"] = (error_mm * self.weight.to(error_mm)).sum()
+            for stage, fields in enumerate(cascade(batch["tissues"]), start=1):
+                error_mm = ((fields - batch[f"{name}_mm"]).square().sum(1) + 0.01).sqrt().mean(0)
+                losses[f"{name}_{stage}_mm"] = (error_mm * self.weight).sum()
                 if name == "standard":
-                    losses[f"means_{stage}"] = MM_PER_SHARE * self._error_of_means(field, batch)
+                    losses[f"means_{stage}"] = MM_PER_SHARE * self._error_of_means(fields, batch)
         return losses
 
-    def _error_of_means(self, field: Tensor, batch: Example) -> Tensor:
+    def _error_of_means(self, fields: Tensor, batch: Example) -> Tensor:
         """In the two standard masks, and of their ratio. Millimetres alone leave the cerebellum's size biased."""
-        with torch.autocast(field.device.type, enabled=False):
-            image, means = Volume(batch["image"][0], FIELD_GRID.affine), []
-            for each in (field, batch["standard_mm"][0]):
-                points = (FIELD_GRID.points.to(each) + each.movedim(0, -1)).flatten(0, 2)[self.in_masks]
-                means.append((self.masks.to(each) @ image.sample(points)[0]).log())
-            cortex, cerebellum = means[0] - means[1]
+        with torch.autocast(fields.device.type, enabled=False):
+            both = torch.stack([fields, batch["standard_mm"]], dim=1).movedim(2, -1)
+            points = (FIELD_GRID.points_like(both) + both).flatten(2, 4)[:, :, self.in_masks]
+            pairs = zip(batch["image"], points, strict=True)
+            values = torch.cat([Volume(image, FIELD_GRID.affine).sample(at) for image, at in pairs])
+            found, true = (values @ self.masks.T).log().unbind(1)
+            cortex, cerebellum = (found - true).T
             return (torch.stack([cortex, cerebellum, cortex - cerebellum]).square() + 1e-4).sqrt().mean()
 
 

@@ -25,7 +25,6 @@ def train(
     lesson: Lesson,
     out: Path,
     steps: int,
-    device: torch.device,
     seed: int = 0,
     start: Network | None = None,
     peak_rate: float = LEARNING_RATE,
@@ -35,15 +34,15 @@ def train(
     Without a network to `start` from, it starts from scratch.
     """
     torch.manual_seed(seed)
-    network = (start or lesson.network()).to(device)
+    network = (start or lesson.network()).to(lesson.device)
     optimizers = _optimizers(network)
     checkpoint = out / f"{network.name}.checkpoint.safetensors"
     done = _restore(checkpoint, network, optimizers) if checkpoint.exists() else 0
     batches = _batches(lesson, np.random.default_rng([seed, done]))
 
     for step in range(done + 1, steps + 1):
-        batch = {name: value.to(device) for name, value in next(batches).items()}
-        with mixed_precision(device):
+        batch = next(batches)
+        with mixed_precision(lesson.device):
             losses = lesson.losses(network, batch)
         network.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
@@ -66,7 +65,8 @@ def _batches(lesson: Lesson, rng: np.random.Generator) -> Iterator[Example]:
         chosen = []
         for _ in range(lesson.batch_size):
             if drawn % lesson.reuse == 0 or len(pool) < POOL_SIZE:
-                pool.append(lesson.example(rng))
+                with lesson.device:
+                    pool.append(lesson.example(rng))
             drawn += 1
             example = pool[rng.integers(len(pool))]
             chosen.append(mirrored(example) if rng.random() < 0.5 else example)

@@ -84,10 +84,11 @@ def _coregistered(t1: Tensor, implied: Tensor, cavity: Tensor) -> bool:
 class PairedLesson(Lesson):
     network = WarpNet
     steps = 2_000
+    batch_size = 1
     reuse = 2
 
-    def __init__(self, pairs: Sequence[Pair], models: Path) -> None:
-        super().__init__([], models)
+    def __init__(self, pairs: Sequence[Pair], models: Path, device: torch.device) -> None:
+        super().__init__([], models, device)
         self.pairs = pairs
         template = load_template().tissues
         self.template_t1 = t1_of(template_head().compartments).blurred(3.0).regridded(FIELD_GRID)[0]
@@ -99,15 +100,15 @@ class PairedLesson(Lesson):
             self.pairs[int(rng.integers(len(self.pairs)))],
             draw_placement(FIELD_GRID, POSED, rng).to_mni(FIELD_GRID),
         )
-        return {name: Volume(maps, FIELD_GRID.affine).sample(points, "border") for name, maps in vars(pair).items()}
+        return {name: Volume(maps, FIELD_GRID.affine).to(self.device).sample(points, "border") for name, maps in vars(pair).items()}
 
     def losses(self, network: Network, batch: Example) -> dict[str, Tensor]:
         assert isinstance(network, WarpNet)
         mri, losses = Volume(batch["mri"][0], FIELD_GRID.affine), {}
         t1, grey, brain = (each.to(mri.data) for each in (self.template_t1, self.template_grey, self.brain))
-        for stage, field in enumerate(network.anatomical(batch["tissues"][0]), start=1):
+        for stage, (field,) in enumerate(network.anatomical(batch["tissues"]), start=1):
             with torch.autocast(field.device.type, enabled=False):
-                points = FIELD_GRID.points.to(field) + field.movedim(0, -1)
+                points = FIELD_GRID.points_like(field) + field.movedim(0, -1)
                 warped_t1, warped_grey = mri.sample(points, "border")
                 strain = sum(
                     (field.diff(dim=axis) / FIELD_GRID.spacing_mm).square().sum(0).mean() for axis in (1, 2, 3)

@@ -37,7 +37,7 @@ class Run:
             heads = [load_head(path, spm, self.out / "warps") for path in paths]
         for name, lesson in LESSONS.items():
             if not networks or name in networks:
-                self._train(lesson(heads, self.out), lesson.network.load(self.start) if self.start else None)
+                self._train(lesson(heads, self.out, self.device), lesson.network.load(self.start) if self.start else None)
 
     def on_pairs(self, manifest: Path) -> None:
         """Pairs teach the anatomical warp only. From scratch too, the standard warp stays the packaged one."""
@@ -50,7 +50,7 @@ class Run:
         if not self.start:
             torch.manual_seed(self.seed)
             network.anatomical = WarpNet(**network.settings).anatomical
-        self._train(PairedLesson(pairs, self.out), network)
+        self._train(PairedLesson(pairs, self.out, self.device), network)
 
     def _fill_out(self) -> None:
         """Copy in the networks that `out` lacks, so that the node can load it whichever are trained."""
@@ -68,5 +68,5 @@ class Run:
         rate = loop.FINE_TUNING_RATE if self.start else loop.LEARNING_RATE
         with Progress() as progress:
             bar = progress.add_task(name, total=total)
-            for step, losses in loop.train(lesson, self.out, total, self.device, self.seed, network, rate):
+            for step, losses in loop.train(lesson, self.out, total, self.seed, network, rate):
                 progress.update(bar, completed=step, description=f"{name}, loss {sum(losses.values()):6.3f}")

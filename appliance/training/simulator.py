@@ -1,4 +1,7 @@
-"""What a scanner makes of a head: its pose, the field of view, blur, scatter and noise."""
+"""What a scanner makes of a head: its pose, the field of view, blur, scatter and noise.
+
+The simulator works on torch's default device, where the head must be too.
+"""
 
 from dataclasses import dataclass
 
@@ -53,7 +56,7 @@ def draw_placement(grid: Grid, spread: Spread, rng: np.random.Generator) -> Plac
     linear[:3, :3] = (np.diag(stretch) + rng.normal(0, 0.012, (3, 3))) @ turn
     centre = np.array(grid.centre_mm) + rng.normal(0, spread.shift_mm, 3)
     counts = np.ceil(np.array(grid.shape) * grid.spacing_mm / rng.uniform(22, 45)).astype(int)
-    knots = torch.from_numpy(rng.standard_normal((3, *counts), dtype=np.float32))
+    knots = torch.as_tensor(rng.standard_normal((3, *counts), dtype=np.float32))
     # Spreading the knots leaves a third of their SD, along each of three axes.
     knots *= rng.uniform(0.2, 1) * spread.warp_mm * 3 / np.sqrt(3)
     return Placement(grid, translation(BRAIN_CENTRE_MM) @ linear @ translation(-centre), knots)
@@ -117,7 +120,7 @@ def acquire(head: Head, activity: Volume, placement: Placement, scanner: Scanner
     variance = 1 + scanner.end_noise * (80 / (depth_mm.clamp(min=0) + 8) - 1).clamp(min=0)
     signal = signal.clamp(min=0) + 1e-4
     spread = scanner.noise * (variance * (signal + 0.01)).sqrt()
-    white = Volume(torch.from_numpy(rng.standard_normal(signal.shape, dtype=np.float32)), grid.affine)
+    white = Volume(torch.randn(signal.shape, generator=torch.Generator(signal.device).manual_seed(scanner.seed)), grid.affine)
     grain = white.blurred(fwhm_mm * rng.uniform(0.5, 1.0)).data
     grain /= grain.std()
     if scanner.iterative:

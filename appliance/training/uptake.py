@@ -105,11 +105,11 @@ def paint(head: Head, uptake: Uptake) -> Volume:
     """The true activity on the head's own lattice."""
     rng = np.random.default_rng(uptake.seed)
     fractions = head.compartments
-    levels = torch.tensor([uptake.levels[name] for name in COMPARTMENTS], dtype=torch.float32)
-    binding = torch.zeros(len(COMPARTMENTS))
+    levels = np.array([uptake.levels[name] for name in COMPARTMENTS])
+    binding, in_brain = np.zeros(len(COMPARTMENTS)), IN_BRAIN.numpy()
     for name, limits in {"cortex": (1, 1), "striatum": (0.4, 1.1), "hippocampus": (0, 0.3), "white": (0, 0.25)}.items():
         binding[CHANNEL[name]] = rng.uniform(*limits)
-    mixes = torch.stack([levels * IN_BRAIN, levels * ~IN_BRAIN, binding * uptake.load])
+    mixes = torch.as_tensor(np.float32([levels * in_brain, levels * ~in_brain, binding * uptake.load]))
     brain, outside, amyloid = torch.tensordot(mixes, fractions.data, dims=1)
 
     brain += rng.uniform(0, 0.45) * (uptake.levels["cerebellar_white"] - 1) * head.arbor_vitae
@@ -133,7 +133,7 @@ def smooth_noise(like: Volume, scale_mm: float, rng: np.random.Generator) -> Ten
     """A smooth random field with an SD near 1, on this volume's lattice."""
     shape = like.data.shape[1:]
     counts = np.ceil(np.array(shape) * like.voxel_mm / scale_mm).astype(int) + 1
-    return spline(3 * torch.from_numpy(rng.standard_normal((1, *counts), dtype=np.float32)), shape)[0]
+    return spline(3 * torch.as_tensor(rng.standard_normal((1, *counts), dtype=np.float32)), shape)[0]
 
 
 def infarct(head: Head, uptake: Uptake) -> Tensor:

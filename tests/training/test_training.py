@@ -14,7 +14,7 @@ from appliance.inference.networks import PoseNet
 from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, load_template
 from appliance.training import loop
 from appliance.training.heads import template_head
-from appliance.training.lessons import POSED, PoseLesson, mirrored
+from appliance.training.lessons import POSED, Lesson, PoseLesson, mirrored
 from appliance.training.registration import register
 from appliance.training.simulator import draw_placement
 from appliance.training.unified import PRIOR_FILES, read_priors, standard_warp, t1_of
@@ -25,7 +25,7 @@ CPU = torch.device("cpu")
 @pytest.fixture
 def lesson(tmp_path):
     """The pose lesson with one example, so that a few steps show learning."""
-    lesson = PoseLesson([template_head()], tmp_path)
+    lesson = PoseLesson([template_head()], tmp_path, CPU)
     example = lesson.example(np.random.default_rng(1))
     lesson.example, lesson.batch_size = lambda rng: example, 1
     return lesson
@@ -80,14 +80,15 @@ def test_registration_recovers_a_known_warp_without_folds():
 def test_training_learns_and_resumes_where_it_stopped(lesson, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_STEPS", 10)
     monkeypatch.setattr(loop, "WARM_UP_STEPS", 3)
-    before = dict(islice(loop.train(lesson, tmp_path, 30, CPU), 25))
-    after = dict(loop.train(lesson, tmp_path, 30, CPU))
+    before = dict(islice(loop.train(lesson, tmp_path, 30), 25))
+    after = dict(loop.train(lesson, tmp_path, 30))
     assert list(after) == list(range(21, 31))
     assert sum(after[21].values()) < 0.8 * sum(before[1].values())
     assert PoseNet.load(tmp_path).settings == {"widths": list(PoseNet().settings["widths"])}
 
 
-def test_the_command_makes_networks_that_the_node_can_load(shared, priors, tmp_path):
+def test_the_command_makes_networks_that_the_node_can_load(shared, priors, tmp_path, monkeypatch):
+    monkeypatch.setattr(Lesson, "batch_size", 2)
     arguments = ["train", "normalizer", "--out", str(tmp_path), "--priors", str(priors), "--steps", "2"]
     ended = CliRunner().invoke(main, [*arguments, str(shared / "data/anatomy/synthseg_03.nii.gz")])
     assert ended.exit_code == 0, ended.output
