@@ -93,6 +93,11 @@ class Result(Value):
     references: dict[str, float] = Field(default={})
     """The means of other reference regions, over cerebellar grey. Divide a regional SUVR by one to change to it."""
     adni_suvr: float | None = None
+    resnet_suvr: float | None = None
+    """The second reader's estimate of ADNI's summary SUVR."""
+    resnet_standard_suvr: float | None = None
+    resnet_status: Status | None = None
+    """The second reader's: negative or positive."""
     timing: Timing | None = None
     amendment: Amendment | None = None
     software_version: str = VERSION
@@ -116,7 +121,9 @@ class Result(Value):
             ("suvr", "regions", "regions_over_whole_cerebellum", "parcels", "references", "adni_suvr"), measured
         )
         if not reported:
-            allowed["z_scores"] = False
+            allowed["z_scores"] = allowed["resnet_status"] = False
+        if not measured:
+            allowed["resnet_suvr"] = allowed["resnet_standard_suvr"] = False
         if self.amyloid_status in (None, Status.POSITIVE):
             allowed["focal_uptake"] = False
         for name, expected in allowed.items():

@@ -39,6 +39,8 @@ class Tracer(Substance):
     """Where the middle of a scan must lie for the equation to be used."""
     display: Literal["grey", "inverted grey", "rainbow"] = "grey"
     """What its label prescribes for the visual read. Rainbow has the pons at 90%."""
+    adni_cutoff: float | None = None
+    """ADNI calls a scan positive above this summary SUVR."""
 
     @property
     def name(self) -> str:
@@ -52,9 +54,9 @@ class Tracer(Substance):
 # fmt: off
 TRACERS = {tracer.name: tracer for tracer in (
     Tracer("Florbetapir", r"florbetapir|amyvid|av[-_ ]?45(?!\d)", (("SCT", "456995000"), ("SRT", "C-E0269")),
-           Isotope.F18, 175.2, -182.2, "Navitsky 2018", (50, 60), (45, 70), "inverted grey"),
+           Isotope.F18, 175.2, -182.2, "Navitsky 2018", (50, 60), (45, 70), "inverted grey", adni_cutoff=1.11),
     Tracer("Florbetaben", "florbetaben|neuraceq|fbb", (("SCT", "712736002"), ("SRT", "C-D6858"), ("DCM", "126501")),
-           Isotope.F18, 153.4, -154.9, "Rowe 2017", (90, 110), (85, 115)),
+           Isotope.F18, 153.4, -154.9, "Rowe 2017", (90, 110), (85, 115), adni_cutoff=1.08),
     Tracer("Flutemetamol", "flutemetamol|vizamyl|flute|fmm|ah[-_ ]?110690", (("SCT", "456997008"), ("SRT", "C-E0267")),
            Isotope.F18, 121.42, -121.16, "Battle 2018", (90, 110), (85, 115), "rainbow"),
     Tracer("PiB", "pib|pittsburgh compound[-_ ]b", (("DCM", "126500"),),

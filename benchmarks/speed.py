@@ -1,31 +1,37 @@
-"""Times every interface on a small, a large and a dynamic series: `python -m benchmarks.speed`."""
+"""Writes the tables of docs/performance.md: `python -m benchmarks.speed --dccc PROGRAM`."""
 
 import shutil
-import statistics
-import subprocess
 import tempfile
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
+import click
+import nibabel as nib
 import numpy as np
-import psutil
+import torch
 from pydicom.uid import generate_uid
 
 import appliance
 from appliance.config import Inference
-from appliance.inference.analysis import analyse
+from appliance.inference.analysis import analyse, volume_from
 from appliance.inference.model import load_model
+from appliance.inference.normalization import normalize
+from appliance.inference.pose import find_pose
+from appliance.inference.second_reader import second_reading
 from appliance.reports.document import Document
 from appliance.reports.objects import build_objects
 from appliance.reports.pdf import render_pdf
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_scan
 from appliance.training.agreement import markdown_table
+from benchmarks.cohorts import cohort_table
+from benchmarks.peer import dccc_command
+from benchmarks.reception import reception_table
 from benchmarks.series import make_series, renamed
+from benchmarks.timing import REPEATS, cost_of, median_s, memory_of
 from tests.support import pacs
-from tests.support.node import COMMAND, configure, family, private_network, running_node, wait_until
+from tests.support.data import ROOT, make_cases
+from tests.support.node import COMMAND, configure, private_network, running_node, wait_until
 from tests.support.rewriting import read
 from tests.support.series import change, write
 
@@ -35,48 +41,29 @@ SERIES = [
     ((440, 440, 159), (1.65, 1.65, 1.65), 1),
     ((168, 168, 109), (2, 2, 2), 4),
 ]
-REPEATS = 5
+PAGE, MARK = ROOT / "docs/performance.md", "<!-- benchmarks.speed -->"
 
 
-def median_s(call) -> str:
-    times = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return f"{statistics.median(times):.2f} s"
-
-
-@contextmanager
-def memory_of(pid: int):
-    """Yields a list that grows with the resident bytes of a process and all its descendants."""
-    samples, done, processes = [], threading.Event(), family(pid)
-
-    def sample() -> None:
-        while not done.wait(0.05):
-            samples.append(sum(each.memory_info().rss for each in processes))
-
-    (thread := threading.Thread(target=sample)).start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        thread.join()
-
-
-def on_files(folder: Path, work: Path) -> dict[str, str]:
+@torch.inference_mode()
+def on_files(folder: Path, work: Path, dccc: Path) -> dict[str, str]:
     model, scan = load_model(Inference()), read_scan(find_one(folder))
-    document = Document(analyse(scan, model))
+    document, volume = Document(analyse(scan, model)), volume_from(scan.arrays["voxels"], scan.arrays["affine"])
     assert document.result.outcome == "reported"
-    command = [*COMMAND, "process", folder, "--out", work / "out"]
-    return {
-        "Files to a volume": median_s(lambda: read_scan(find_one(folder))),
-        "Volume to numbers": median_s(lambda: analyse(scan, model, for_report=False)),
-        "The same, with a report's views": median_s(lambda: analyse(scan, model)),
-        "Building the default objects": median_s(lambda: build_objects(document, render_pdf(document))),
-        "`quantify`, warm": median_s(lambda: appliance.quantify(folder)),
-        "`process` with reports, cold": median_s(lambda: subprocess.run(command, check=True, capture_output=True)),
+    normalized = normalize(volume, find_pose(volume, model.pose), model)
+    nib.save(nib.Nifti1Image(scan.arrays["voxels"], scan.arrays["affine"]), work / "scan.nii")
+    calls = {
+        "Files to a volume": lambda: read_scan(find_one(folder)),
+        "Volume to numbers": lambda: analyse(scan, model, for_report=False),
+        "Of that, the second reader": lambda: second_reading(normalized, model.second_reader),
+        "Volume to numbers and a report's views": lambda: analyse(scan, model),
+        "Building the default objects": lambda: build_objects(document, render_pdf(document)),
+        "`quantify`, warm": lambda: appliance.quantify(folder),
+        "`process` with reports, cold": lambda: cost_of(
+            [*COMMAND, "process", folder, "--out", tempfile.mkdtemp(dir=work)]
+        ),
+        "**DCCC**, NIfTI to one number": lambda: cost_of(dccc_command(dccc, "scan.nii", "normalized.nii"), cwd=work),
     }
+    return {name: f"{median_s(call):.2f} s" for name, call in calls.items()}
 
 
 def on_the_node(folder: Path, work: Path) -> dict[str, str]:
@@ -84,27 +71,25 @@ def on_the_node(folder: Path, work: Path) -> dict[str, str]:
     config = configure(work, {"PACS": pacs.ORTHANC_PORT}, rest='[hot_folder]\ndirectory = "hot"\n')
     with private_network() as network, pacs.orthanc(work, network), running_node(work, network) as node:
 
-        def through(send) -> tuple[float, float]:
+        def through(send) -> float:
             before = (work / "node.log").read_text().count(": delivered")
             write(renamed(read(folder)), folder)
-            started = time.perf_counter()
             send()
             sent = time.perf_counter()
             wait_until(lambda: (work / "node.log").read_text().count(": delivered") > before)
-            return sent - started, time.perf_counter() - sent
+            return time.perf_counter() - sent
 
         def by_network() -> None:
             pacs.storescu(network, config.listener.port, folder)
 
         through(by_network)
         with memory_of(node.pid) as samples:
-            sending_s, waiting_s = np.median([through(by_network) for _ in range(REPEATS)], axis=0)
-        _, dropped_s = through(lambda: shutil.copytree(folder, work / "hot/series"))
+            waiting_s = np.median([through(by_network) for _ in range(REPEATS)])
+        dropped_s = through(lambda: shutil.copytree(folder, work / "hot/series"))
     return {
-        "Reception from `storescu`": f"{sending_s:.2f} s",
-        "Last slice to Orthanc": f"{waiting_s:.2f} s",
-        "Hot folder to Orthanc": f"{dropped_s:.2f} s",
-        "Peak memory, all processes": f"{max(samples) / 1e9:.2f} GB",
+        "Warm node, last slice to Orthanc": f"{waiting_s:.2f} s",
+        "Warm node, hot folder to Orthanc": f"{dropped_s:.2f} s",
+        "The node's peak memory": f"{max(samples) / 1e9:.2f} GB",
     }
 
 
@@ -119,26 +104,33 @@ def long_dynamic() -> str:
                 change([each], SOPInstanceUID=generate_uid(), AcquisitionTime=f"10{minute:02}00")[0] for each in slices
             ]
             write(frame, Path(name, str(minute)))
-        with subprocess.Popen([*COMMAND, "convert", name, f"{name}/out.nii"]) as command:
-            peak, process = 0, psutil.Process(command.pid)
-            while command.poll() is None:
-                peak = max(peak, process.memory_info().rss)
-                time.sleep(0.02)
-        assert command.returncode == 0
-    return f"30 frames of 440 × 440 × 159 become a volume in {peak / 1e9:.2f} GB."
+        _, peak_gb = cost_of([*COMMAND, "convert", name, f"{name}/out.nii"])
+    return f"30 frames of 440 × 440 × 159 become a volume in {peak_gb:.2f} GB."
 
 
-def main() -> None:
-    columns = {}
-    for shape, voxel_mm, frames in SERIES:
-        with tempfile.TemporaryDirectory() as name:
-            work = Path(name)
-            folder = write(make_series(shape, voxel_mm, frames), work / "series")
+@click.command()
+@click.option("--dccc", type=click.Path(exists=True, resolve_path=True, path_type=Path), required=True)
+@click.option("--seed", default=2028, help="Of the cohort's cases.")
+def main(dccc: Path, seed: int) -> None:
+    columns, series = {}, {}
+    with tempfile.TemporaryDirectory() as name:
+        for index, (shape, voxel_mm, frames) in enumerate(SERIES):
             label = " × ".join(map(str, shape)) + (f", {frames} moving frames" if frames > 1 else "")
-            columns[label] = on_files(folder, work) | on_the_node(folder, work / "node")
-    rows = [[row, *(column[row] for column in columns.values())] for row in next(iter(columns.values()))]
-    print(markdown_table(["", *columns], rows))
-    print(long_dynamic())
+            series[label], work = make_series(shape, voxel_mm, frames), Path(name, str(index))
+            folder = write(series[label], work / "series")
+            columns[label] = on_files(folder, work, dccc) | on_the_node(folder, work / "node")
+        rows = [[row, *(column[row] for column in columns.values())] for row in next(iter(columns.values()))]
+        parts = [
+            "### One simulated series",
+            markdown_table(["", *columns], rows),
+            long_dynamic(),
+            "### Reception",
+            reception_table(series, Path(name, "reception")),
+            "### Cohorts of routine cases",
+            cohort_table(make_cases(Path(name, "cases"), seed, "routine", 4), dccc, Path(name, "cohort")),
+        ]
+    before, _, after = PAGE.read_text(encoding="utf-8").split(MARK)
+    PAGE.write_text("\n\n".join([before + MARK, *parts, MARK + after]), encoding="utf-8")
 
 
 if __name__ == "__main__":

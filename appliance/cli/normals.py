@@ -1,6 +1,7 @@
 """The command that makes a database for z-scores."""
 
 import warnings
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -27,7 +28,8 @@ def build(
 ) -> None:
     """Analyse DICOM folders or NIfTI files, and keep the negative scans of 20 people or more."""
     from appliance import cohort
-    from appliance.inference.model import load_model
+    from appliance.cohort.pools import Children
+    from appliance.cohort.tasks import Options, find_tasks
     from appliance.normals import build_normals, unfit
     from appliance.result import Result
     from appliance.scan import Given
@@ -37,13 +39,15 @@ def build(
         raise click.BadParameter("it has 1 to 64 characters.", param_hint="--name")
     out.parent.mkdir(parents=True, exist_ok=True)
     warnings.filterwarnings("ignore", module="pydicom")
-    options = cohort.Options(Given(tracer=tracer.name, uptake_min=uptake_min), reports=False)
     taken: list[Result] = []
-    for found, result, _ in cohort.analyse_all(inputs, load_model(Inference(models=models)), options):
-        why = unfit(result, tracer.name, taken)
-        click.echo(f"{click.format_filename(found.place)}: {f'left out. {why}' if why else f'{result.centiloid} CL'}")
-        if not why:
-            taken.append(result.model_copy(update={"arrays": {}}))
+    with closing(Children(Options(None, Inference(models=models)))) as pool:
+        tasks = find_tasks(inputs, Given(tracer=tracer.name, uptake_min=uptake_min))
+        for task, result in cohort.analyse_all(tasks, pool):
+            why = unfit(result, tracer.name, taken)
+            line = f"left out. {why}" if why else f"{result.centiloid} CL"
+            click.echo(f"{click.format_filename(task.found.place)}: {line}")
+            if not why:
+                taken.append(result)
     try:
         database = build_normals(name, tracer.name, taken)
     except ValueError as error:

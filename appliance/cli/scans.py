@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,6 +42,8 @@ models_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Report as the node with these settings does.",
 )
+@click.option("--jobs", type=click.IntRange(min=1), help="Series at a time. The default is one for each core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 def process(
     inputs: tuple[Path, ...],
     out: Path,
@@ -49,30 +52,35 @@ def process(
     no_reports: bool,
     models: Path | None,
     config_file: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
 ) -> None:
-    """Analyse DICOM folders, searched recursively, or NIfTI files.
+    """Analyse DICOM folders, searched recursively, NIfTI files, or the scans that a CSV manifest names.
 
-    Exits with 0 if every series was reported, and with 1 if any was not.
+    The same command skips the series that it has finished. Exits with 0 if every series was reported, and with 1 if
+    any was not.
     """
     from appliance import cohort
-    from appliance.inference.model import load_model
+    from appliance.cohort.pools import Children, Cluster
+    from appliance.cohort.tasks import Options, find_tasks
     from appliance.scan import Given
 
     # pydicom's remarks on sloppy headers would quote them.
-    warnings.filterwarnings("ignore", module="pydicom|highdicom")
-    given = Given(tracer=tracer.name if tracer else None, uptake_min=uptake_min)
-    options, inference = cohort.Options(given, reports=not no_reports), Inference()
+    warnings.filterwarnings("ignore", module="pydicom")
+    options = Options(out.absolute(), Inference(), reports=not no_reports)
     if config_file:
         config = load_config(config_file)
-        options, inference = replace(options, settings=config.report, kinds=config.kinds), config.inference
-    model = load_model(inference.model_copy(update={"models": models or inference.models}))
+        options = replace(options, inference=config.inference, settings=config.report, kinds=config.kinds)
+    if models:
+        options = replace(options, inference=options.inference.model_copy(update={"models": models}))
     all_reported = True
-    for place, result in cohort.process(inputs, out, model, options):
-        line = (
-            f"{result.outcome}. {result.reason}" if result.reason else f"{result.centiloid} CL, {result.amyloid_status}"
-        )
-        click.echo(f"{click.format_filename(place)}: {line}")
-        all_reported &= result.reason is None
+    with closing(Cluster(options, scheduler) if scheduler else Children(options, jobs)) as pool:
+        tasks = find_tasks(inputs, Given(tracer=tracer.name if tracer else None, uptake_min=uptake_min))
+        for number, (task, result) in enumerate(cohort.process(tasks, out, pool), start=1):
+            numbers = f"{result.centiloid} CL, {result.amyloid_status}"
+            line = f"{result.outcome}. {result.reason}" if result.reason else numbers
+            click.echo(f"[{number}/{len(tasks)}] {click.format_filename(task.found.place)}: {line}")
+            all_reported &= result.reason is None
     click.echo(f"Results: {click.format_filename(out / 'results.csv')}")
     sys.exit(0 if all_reported else 1)
 

@@ -15,6 +15,7 @@ from appliance.inference.model import Model
 from appliance.inference.normalization import normalize
 from appliance.inference.pattern import fit_pattern
 from appliance.inference.pose import find_pose
+from appliance.inference.second_reader import second_reading, second_status
 from appliance.inference.uncertainty import alignment_spread, interval
 from appliance.inference.views import report_views, standard_view
 from appliance.normals import Normals, load_normals
@@ -66,7 +67,10 @@ def analyse(scan: Scan, model: Model, site: Site = ANY_SITE, for_report: bool = 
 
     suvr, tracer = centiloid_suvr(normalized.standard), TRACERS[scan.tracer]
     numbers: dict[str, Any] = {"suvr": round(suvr, 4)} | regional_numbers(normalized)
+    reading = second_reading(normalized, model.second_reader)
+    numbers["resnet_suvr"], numbers["resnet_standard_suvr"] = reading
     if scan.outcome is Outcome.REPORTED:
+        numbers["resnet_status"] = second_status(*reading, tracer)
         # The status goes by the Centiloid as it is printed, so that the two never seem to disagree.
         centiloid = round(tracer.centiloid(suvr), 1) + 0.0
         numbers |= {"centiloid": centiloid, "centiloid_interval": interval(suvr, spread, tracer, site.thresholds)}

@@ -10,7 +10,10 @@ from safetensors import SafetensorError
 
 from appliance.config import Inference, SetupError
 from appliance.inference.networks import PoseNet, TissueNet, WarpNet
+from appliance.inference.resnet import ResNet
 from appliance.inference.template import ASSETS
+
+CLASSIFIER = "classifier.safetensors"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Model:
     pose: PoseNet
     tissue: TissueNet
     warp: WarpNet
+    second_reader: ResNet
     device: torch.device
     version: str
     """A digest of the weights."""
@@ -33,9 +37,15 @@ def choose_device(name: str) -> torch.device:
 def load_model(settings: Inference) -> Model:
     device = choose_device(settings.device)
     folder: Path = settings.models or ASSETS
+    classifier = (folder if (folder / CLASSIFIER).exists() else ASSETS) / CLASSIFIER
     try:
         pose, tissue, warp = PoseNet.load(folder), TissueNet.load(folder), WarpNet.load(folder)
+        second_reader = ResNet.load(classifier)
     except (OSError, ValueError, SafetensorError) as error:
         raise SetupError(f"The networks in {folder} cannot be loaded: {error}") from error
-    digest = hashlib.sha256(b"".join(network.path(folder).read_bytes() for network in (pose, tissue, warp)))
-    return Model(pose.to(device), tissue.to(device), warp.to(device), device, digest.hexdigest()[:12])
+    digest = hashlib.sha256()
+    for file in (pose.path(folder), tissue.path(folder), warp.path(folder), classifier):
+        digest.update(file.read_bytes())
+    return Model(
+        pose.to(device), tissue.to(device), warp.to(device), second_reader.to(device), device, digest.hexdigest()[:12]
+    )

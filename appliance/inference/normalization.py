@@ -49,6 +49,8 @@ class Warp:
 @dataclass(frozen=True)
 class Normalized:
     pose: Pose
+    posed: Tensor
+    """The scan on IMAGE_GRID after the affine alone."""
     tissues: Volume
     """The estimated tissue fractions, in the scanner."""
     anatomical: Warp
@@ -60,9 +62,9 @@ class Normalized:
 
 
 def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
-    image = posed(scan, pose).to(model.device)
+    image = posed(scan, pose)
     with mixed_precision(model.device):
-        readings = read_tissues(image, model.tissue)
+        readings = read_tissues(image.to(model.device), model.tissue)
         tissues = readings.mean(0)
         fields = model.warp.standard(readings)[-1]
         anatomical = model.warp.anatomical(tissues[None])[-1][0]
@@ -72,6 +74,7 @@ def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
 
     return Normalized(
         pose=pose,
+        posed=image,
         tissues=Volume(tissues.cpu(), pose.to_scanner @ FIELD_GRID.affine),
         anatomical=warp(anatomical),
         standard=warp(fields.mean(0)),

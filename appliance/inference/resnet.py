@@ -50,7 +50,9 @@ class ResNet(nn.Module):
         for level, count in enumerate(BLOCKS[depth]):
             width = 64 * 2**level
             first = Bottleneck(2 * width, width, 2) if level else Bottleneck(width, width, 1)
-            layers[f"layer{level + 1}"] = nn.Sequential(first, *(Bottleneck(4 * width, width, 1) for _ in range(count - 1)))
+            layers[f"layer{level + 1}"] = nn.Sequential(
+                first, *(Bottleneck(4 * width, width, 1) for _ in range(count - 1))
+            )
         self.body = nn.Sequential(OrderedDict(layers))
         self.head = nn.Linear(2048, 2)
 

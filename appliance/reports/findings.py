@@ -7,14 +7,18 @@ from enum import StrEnum
 from appliance.regions import REGIONS
 from appliance.reports.document import Document
 from appliance.reports.wording import listed
-from appliance.result import Result
+from appliance.result import Result, Status
 from appliance.tracers import TRACERS
+
+# The second reader is heard only where it contradicts a clear Centiloid.
+CLEARLY_NEGATIVE_CL, CLEARLY_POSITIVE_CL = 10, 50
 
 
 class Finding(StrEnum):
     """The value is the code's meaning."""
 
     FOCAL = "Focal or one-sided uptake"
+    READERS_DISAGREE = "The second reader disagrees"
     NEAR_THRESHOLD = "The interval crosses a threshold"
     OFF_WINDOW = "Scanned outside the calibrated window"
     TIME_NOT_STATED = "The uptake time is not from the header"
@@ -31,6 +35,12 @@ def findings(document: Document) -> Iterator[tuple[Finding, str]]:
         yield (
             Finding.FOCAL,
             f"Focal or one-sided uptake, which the Centiloid can miss: {foci(result)}. Read the images there.",
+        )
+    if _contradicted(result):
+        yield (
+            Finding.READERS_DISAGREE,
+            f"A second network, which reads three slices, calls this scan {result.resnet_status}. "
+            "Check the alignment and read the images.",
         )
     if result.centiloid_interval and (crossed := result.centiloid_interval.crosses):
         limits = listed([f"{each:g}" for each in crossed])
@@ -61,6 +71,14 @@ def findings(document: Document) -> Iterator[tuple[Finding, str]]:
         )
     if document.predecessor:
         yield Finding.SUPERSEDES, "This report replaces the earlier one on the same series."
+
+
+def _contradicted(result: Result) -> bool:
+    if result.centiloid is None or result.resnet_status in (None, result.amyloid_status):
+        return False
+    if result.resnet_status is Status.POSITIVE:
+        return result.centiloid < CLEARLY_NEGATIVE_CL
+    return result.centiloid > CLEARLY_POSITIVE_CL
 
 
 def foci(result: Result) -> str:

@@ -10,6 +10,7 @@ from appliance.scan import Cause
 
 INSET = 14
 SMALL = 8.5
+WARNINGS = (Finding.FOCAL, Finding.READERS_DISAGREE, Finding.NEAR_THRESHOLD)
 MASKS = (Outline([1], "#ffe97a"), Outline([2], "#9beaff", dotted=True))
 REGIONS = tuple(Outline(region.both, region.colour, letter=str(number)) for number, region in enumerate(OUTLINED, 1))
 # The same for every scan, so that a negative one looks cold.
@@ -31,7 +32,7 @@ def summary(sheet: Sheet, y: float, document: Document) -> None:
     result = document.result
     y = _headline(sheet, y, document) + 17
     for finding, sentence in findings(document):
-        sheet.text(LEFT, y, "▲" if finding in (Finding.FOCAL, Finding.NEAR_THRESHOLD) else "•")
+        sheet.text(LEFT, y, "▲" if finding in WARNINGS else "•")
         y = sheet.paragraph(
             LEFT + INSET, y, sentence, font=BOLD if finding is Finding.FOCAL else REGULAR, width=WIDTH - INSET
         )
@@ -140,6 +141,12 @@ def _method(sheet: Sheet, y: float, document: Document) -> None:
         text += (
             f" {equation}. The interval joins the published uncertainty of one measurement (Collij 2024), this "
             "software's error on a few real scans, and this scan's alignment."
+        )
+    if (result := document.result).resnet_suvr is not None:
+        verdict = f", and calls the scan {result.resnet_status}" if result.resnet_status else ""
+        text += (
+            f" A second network (after Reith 2020) estimates ADNI's summary SUVR from three slices as "
+            f"{result.resnet_suvr:.2f}{verdict}. It changes no other number."
         )
     sheet.paragraph(LEFT, y + 14, text, SMALL, colour=MUTED)
 

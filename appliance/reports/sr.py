@@ -54,10 +54,13 @@ def _summary(document: Document, source: Source) -> Group:
     measurements = [sr.Measurement(name, value, codes.CENTILOID_UNIT) for name, value in _centiloids(document)]
     if result.suvr is not None:
         measurements.append(_suvr(codes.CENTILOID_SUVR, result.suvr, WHOLE_CEREBELLUM.name))
+    if result.resnet_suvr is not None:
+        measurements.append(_suvr(codes.SECOND_SUVR, result.resnet_suvr, WHOLE_CEREBELLUM.name))
     evaluations: list[tuple[Code, Code | None]] = [
         (codes.OUTCOME, codes.OUTCOMES[result.outcome]),
         (codes.CAUSE, codes.CAUSES[result.cause] if result.cause else None),
         (codes.STATUS, codes.STATUSES[result.amyloid_status] if result.amyloid_status else None),
+        (codes.SECOND_STATUS, codes.STATUSES[result.resnet_status] if result.resnet_status else None),
         (codes.NOISE, codes.NOISE_VERDICTS[change.beyond_noise] if change else None),
         *((codes.FINDING, codes.FINDINGS[finding]) for finding in found),
     ]

@@ -36,11 +36,15 @@ class Sidecar(BaseModel):
     attenuation_correction: str = ""
 
 
+def sidecar_of(path: Path) -> Path:
+    return Path(SUFFIX.sub(".json", str(path)))
+
+
 class NiftiSeries:
     def __init__(self, image: Path | SpatialImage) -> None:
         self._given = image
         name = str(image) if isinstance(image, Path) else image.get_filename() or ""
-        self._sidecar_path = Path(SUFFIX.sub(".json", name))
+        self._sidecar_path = sidecar_of(Path(name))
         self.describes_itself = bool(SUFFIX.search(name)) and self._sidecar_path.is_file()
 
     @cached_property

@@ -10,11 +10,11 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from appliance.children import describe, start_child
-from appliance.config import Config, SetupError
+from appliance.config import SetupError
 
 TIME_LIMIT_S = 300.0
 # Called once in the child, where it loads what it needs. It returns the function that does a job.
-Setup = Callable[[Config], Callable[..., Any]]
+Setup = Callable[[Any], Callable[..., Any]]
 
 
 class WorkFailed(Exception):
@@ -29,24 +29,31 @@ class Worker:
     def __init__(
         self,
         setup: Setup,
-        config: Config,
+        config: object,
         time_limit_s: float = TIME_LIMIT_S,
         on_failure: Callable[[WorkFailed], None] = lambda _: None,
     ) -> None:
         self._on_failure = on_failure
         self._setup, self._config, self._time_limit_s = setup, config, time_limit_s
         self._child: BaseProcess | None = None
-        self._failed = False
+        self._failed = self._loaded = False
 
-    def ready(self) -> None:
-        """Start the child unless it is running, and wait until it has loaded."""
+    def start(self) -> None:
+        """Start the child unless it is running."""
         if self._child and self._child.is_alive() and not self._failed:
             return
         self.stop()
         self._pipe, childs_end = Pipe()
         self._child = start_child(_work, self._setup, self._config, childs_end)
         childs_end.close()
-        self._reply(TIME_LIMIT_S)
+
+    def ready(self) -> None:
+        """Start the child unless it is running, and wait until it has loaded."""
+        self.start()
+        if not self._loaded:
+            self._failed = True
+            self._reply(TIME_LIMIT_S)
+            self._failed, self._loaded = False, True
 
     def call(self, *arguments: object) -> Any:
         """Do one job in the child. Raises WorkFailed, or OSError when the disk is at fault and not the job."""
@@ -54,12 +61,17 @@ class Worker:
             self._pipe.send(arguments)
         return self._reply(self._time_limit_s)
 
+    def kill(self) -> None:
+        """Another thread may call this, to end a wait."""
+        if child := self._child:
+            child.kill()
+
     def stop(self) -> None:
+        self.kill()
         if self._child:
-            self._child.kill()
             self._child.join()
             self._pipe.close()
-        self._child, self._failed = None, False
+        self._child, self._failed, self._loaded = None, False, False
 
     def _reply(self, time_limit_s: float) -> Any:
         try:
@@ -78,7 +90,7 @@ class Worker:
         return reply
 
 
-def _work(setup: Setup, config: Config, pipe: Connection) -> None:
+def _work(setup: Setup, config: object, pipe: Connection) -> None:
     try:
         work = setup(config)
     except SetupError as error:

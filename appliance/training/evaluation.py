@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from appliance.config import SetupError
+from appliance.manifest import Row, read_manifest
 from appliance.regions import REPORTED
 from appliance.result import Result, Thresholds
 from appliance.scan import Given
 from appliance.tracers import TRACERS, tracer_named
 from appliance.training.agreement import HEADINGS, agreement, markdown_table
-from appliance.training.manifest import Row, read_manifest
 
 SCAN_COLUMNS = ("input", "case", "scan")
 MEASURES = {"centiloid": "Centiloid", "suvr": "Standard SUVR"} | {each.name: f"{each.label} SUVR" for each in REPORTED}

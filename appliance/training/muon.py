@@ -30,7 +30,9 @@ class Muon(torch.optim.Optimizer):
             if matrix.grad is not None:
                 by_shape[matrix.shape].append(matrix)
         for shape, matrices in by_shape.items():
-            for matrix, direction in zip(matrices, orthogonalized(torch.stack(list(map(self._ahead, matrices)))), strict=True):
+            for matrix, direction in zip(
+                matrices, orthogonalized(torch.stack(list(map(self._ahead, matrices)))), strict=True
+            ):
                 matrix.mul_(1 - group["lr"] * WEIGHT_DECAY)
                 matrix.sub_(direction, alpha=0.2 * group["lr"] * max(shape) ** 0.5)
 

@@ -16,16 +16,16 @@ from appliance.inference.analysis import volume_from
 from appliance.inference.geometry import Volume, transform
 from appliance.inference.model import Model
 from appliance.inference.networks import Network, WarpNet
-from appliance.inference.normalization import normalize
+from appliance.inference.normalization import Normalized, normalize
 from appliance.inference.pose import find_pose
 from appliance.inference.template import BRAIN, FIELD_GRID, INTRACRANIAL, Tissue, load_template
+from appliance.manifest import Row
 from appliance.scan import NoNumber
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_volume
 from appliance.scp.nifti import NiftiSeries
 from appliance.training.heads import template_head
 from appliance.training.lessons import POSED, Example, Lesson
-from appliance.training.manifest import Row
 from appliance.training.registration import squeeze
 from appliance.training.simulator import draw_placement
 from appliance.training.unified import Mixture, t1_of
@@ -49,12 +49,19 @@ class Pair:
     """Two channels: the T1, over its white matter, and its grey matter."""
 
 
+def read_pet(row: Row, column: str, model: Model) -> Normalized:
+    try:
+        pet = volume_from(*read_volume(find_one(row.path(column))))
+        return normalize(pet, find_pose(pet, model.pose), model)
+    except (NoNumber, ValueError) as error:
+        raise row.fault(str(error)) from error
+
+
 @torch.no_grad()
 def read_pair(row: Row, model: Model) -> Pair:
+    normalized = read_pet(row, "pet", model)
     try:
-        pet = volume_from(*read_volume(find_one(row.path("pet"))))
         t1 = volume_from(*read_volume(NiftiSeries(row.path("t1"))))
-        normalized = normalize(pet, find_pose(pet, model.pose), model)
     except (NoNumber, ValueError) as error:
         raise row.fault(str(error)) from error
     tissues, to_scanner = normalized.tissues, normalized.pose.to_scanner
@@ -100,7 +107,10 @@ class PairedLesson(Lesson):
             self.pairs[int(rng.integers(len(self.pairs)))],
             draw_placement(FIELD_GRID, POSED, rng).to_mni(FIELD_GRID),
         )
-        return {name: Volume(maps, FIELD_GRID.affine).to(self.device).sample(points, "border") for name, maps in vars(pair).items()}
+        return {
+            name: Volume(maps, FIELD_GRID.affine).to(self.device).sample(points, "border")
+            for name, maps in vars(pair).items()
+        }
 
     def losses(self, network: Network, batch: Example) -> dict[str, Tensor]:
         assert isinstance(network, WarpNet)

@@ -9,13 +9,13 @@ import torch
 from rich.progress import Progress
 
 from appliance.config import Inference, SetupError
-from appliance.inference.model import load_model
+from appliance.inference.model import CLASSIFIER, load_model
 from appliance.inference.networks import Network, WarpNet
 from appliance.inference.template import ASSETS
+from appliance.manifest import read_manifest
 from appliance.training import loop
 from appliance.training.heads import load_head
 from appliance.training.lessons import LESSONS, Lesson
-from appliance.training.manifest import read_manifest
 from appliance.training.pairs import PairedLesson, read_pair
 from appliance.training.unified import read_priors
 
@@ -30,19 +30,21 @@ class Run:
     seed: int
 
     def on_label_maps(self, label_maps: Sequence[Path], priors: Path, networks: Sequence[str]) -> None:
-        self._fill_out()
+        fill_out(self.out, self.start or ASSETS)
         spm = read_priors(priors)
         with Progress() as progress:
             paths = progress.track(label_maps, description="Registering the heads")
             heads = [load_head(path, spm, self.out / "warps") for path in paths]
         for name, lesson in LESSONS.items():
             if not networks or name in networks:
-                self._train(lesson(heads, self.out, self.device), lesson.network.load(self.start) if self.start else None)
+                self._train(
+                    lesson(heads, self.out, self.device), lesson.network.load(self.start) if self.start else None
+                )
 
     def on_pairs(self, manifest: Path) -> None:
         """Pairs teach the anatomical warp only. From scratch too, the standard warp stays the packaged one."""
         rows = read_manifest(manifest)
-        self._fill_out()
+        fill_out(self.out, self.start or ASSETS)
         model = load_model(Inference(device="cpu", models=self.start))
         with Progress() as progress:
             pairs = [read_pair(row, model) for row in progress.track(rows, description="Reading the pairs")]
@@ -52,17 +54,6 @@ class Run:
             network.anatomical = WarpNet(**network.settings).anatomical
         self._train(PairedLesson(pairs, self.out, self.device), network)
 
-    def _fill_out(self) -> None:
-        """Copy in the networks that `out` lacks, so that the node can load it whichever are trained."""
-        source = self.start or ASSETS
-        if self.out.resolve() in (source.resolve(), ASSETS.resolve()):
-            raise SetupError(f"Training would overwrite the networks in {self.out}. Give --out a folder of its own.")
-        load_model(Inference(device="cpu", models=self.start))
-        self.out.mkdir(parents=True, exist_ok=True)
-        for lesson in LESSONS.values():
-            if not lesson.network.path(self.out).exists():
-                shutil.copyfile(lesson.network.path(source), lesson.network.path(self.out))
-
     def _train(self, lesson: Lesson, network: Network | None) -> None:
         name, total = lesson.network.name, self.steps or lesson.steps
         rate = loop.FINE_TUNING_RATE if self.start else loop.LEARNING_RATE
@@ -70,3 +61,14 @@ class Run:
             bar = progress.add_task(name, total=total)
             for step, losses in loop.train(lesson, self.out, total, self.seed, network, rate):
                 progress.update(bar, completed=step, description=f"{name}, loss {sum(losses.values()):6.3f}")
+
+
+def fill_out(out: Path, source: Path) -> None:
+    """Copy in the networks that `out` lacks, so that the node can load it whichever are trained."""
+    if out.resolve() in (source.resolve(), ASSETS.resolve()):
+        raise SetupError(f"Training would overwrite the networks in {out}. Give --out a folder of its own.")
+    load_model(Inference(device="cpu", models=source))
+    out.mkdir(parents=True, exist_ok=True)
+    for file in (*(lesson.network.path(source) for lesson in LESSONS.values()), source / CLASSIFIER):
+        if file.exists() and not (out / file.name).exists():
+            shutil.copyfile(file, out / file.name)

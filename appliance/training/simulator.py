@@ -120,7 +120,9 @@ def acquire(head: Head, activity: Volume, placement: Placement, scanner: Scanner
     variance = 1 + scanner.end_noise * (80 / (depth_mm.clamp(min=0) + 8) - 1).clamp(min=0)
     signal = signal.clamp(min=0) + 1e-4
     spread = scanner.noise * (variance * (signal + 0.01)).sqrt()
-    white = Volume(torch.randn(signal.shape, generator=torch.Generator(signal.device).manual_seed(scanner.seed)), grid.affine)
+    white = Volume(
+        torch.randn(signal.shape, generator=torch.Generator(signal.device).manual_seed(scanner.seed)), grid.affine
+    )
     grain = white.blurred(fwhm_mm * rng.uniform(0.5, 1.0)).data
     grain /= grain.std()
     if scanner.iterative:

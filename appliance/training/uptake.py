@@ -109,7 +109,7 @@ def paint(head: Head, uptake: Uptake) -> Volume:
     binding, in_brain = np.zeros(len(COMPARTMENTS)), IN_BRAIN.numpy()
     for name, limits in {"cortex": (1, 1), "striatum": (0.4, 1.1), "hippocampus": (0, 0.3), "white": (0, 0.25)}.items():
         binding[CHANNEL[name]] = rng.uniform(*limits)
-    mixes = torch.as_tensor(np.float32([levels * in_brain, levels * ~in_brain, binding * uptake.load]))
+    mixes = torch.as_tensor(np.array([levels * in_brain, levels * ~in_brain, binding * uptake.load], np.float32))
     brain, outside, amyloid = torch.tensordot(mixes, fractions.data, dims=1)
 
     brain += rng.uniform(0, 0.45) * (uptake.levels["cerebellar_white"] - 1) * head.arbor_vitae
