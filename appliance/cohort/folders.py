@@ -1,5 +1,6 @@
 """A series' folder of outputs, and the fingerprint that tells whether it is finished and current."""
 
+import gzip
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -50,7 +51,8 @@ def write_all(result: Result, task: Task, options: Options, folder: Path, inputs
         image = nib.Nifti1Image(result.arrays["standard"], result.arrays["affine"])
         image.set_sform(image.affine, code="mni")
         image.header.set_xyzt_units("mm")
-        nib.save(image, folder / "normalized.nii.gz")
+        # Noisy floats shrink by a tenth, and that would take a tenth of a scan's whole time.
+        (folder / "normalized.nii.gz").write_bytes(gzip.compress(image.to_bytes(), compresslevel=0))
     if options.reports:
         # Imported here, since the drawing libraries take longer to load than a scan takes to analyse.
         from appliance.reports.document import Document

@@ -18,9 +18,9 @@ FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 
 
 def transform(affine: np.ndarray, points: Tensor) -> Tensor:
-    """Apply an affine to points."""
+    """Apply an affine to points. In memory the result holds all x, then all y, then all z, which is the faster."""
     matrix = torch.as_tensor(affine, dtype=points.dtype, device=points.device)
-    return functional.linear(points, matrix[:3, :3], matrix[:3, 3].contiguous())
+    return torch.addmm(matrix[:3, 3:], matrix[:3, :3], points.reshape(-1, 3).T).T.view(points.shape)
 
 
 def translation(offset_mm: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -97,16 +97,24 @@ class Volume:
 
     def sample(self, points: Tensor, outside: str = "zeros") -> Tensor:
         """Trilinear values at the points, ``[channel, ...]``. `outside` is "zeros" or "border"."""
-        unit = transform(self._to_unit_cube(), points.to(self.data.device)).reshape(-1, 3)
+        return self._sample(transform(self._to_unit_cube(), points.to(self.data.device)), outside)
+
+    def sample_in_view(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The first channel's values, which are zero outside the volume; and which points lie inside it."""
+        unit = transform(self._to_unit_cube(), points)
+        inside = _in_cube(unit)
+        return self._sample(unit, "border")[0].mul_(inside), inside
+
+    def _sample(self, unit: Tensor, outside: str) -> Tensor:
         # On the CPU, grid_sample shares out only its batch axis between threads.
-        parts = math.gcd(len(unit), torch.get_num_threads())
+        parts = math.gcd(unit.numel() // 3, torch.get_num_threads())
         values = functional.grid_sample(
             self.data.expand(parts, -1, -1, -1, -1),
-            unit.view(parts, -1, 1, 1, 3),
+            unit.reshape(parts, -1, 1, 1, 3),
             padding_mode=outside,
             align_corners=False,
         )
-        return values.transpose(0, 1).reshape(len(self.data), *points.shape[:-1])
+        return values.transpose(0, 1).reshape(len(self.data), *unit.shape[:-1])
 
     def regridded(self, grid: Grid) -> Tensor:
         """Trilinear values on a grid whose axes are this volume's own, with the edges carried on."""
@@ -121,7 +129,7 @@ class Volume:
         return Volume(self.data.to(device), self.affine)
 
     def contains(self, points: Tensor) -> Tensor:
-        return transform(self._to_unit_cube(), points).abs().amax(-1) <= 1
+        return _in_cube(transform(self._to_unit_cube(), points))
 
     def coarsened(self, spacing_mm: float) -> "Volume":
         """Average whole blocks of voxels up to about this spacing, so that sampling does not alias."""
@@ -146,6 +154,10 @@ class Volume:
         size = np.array(self.data.shape[1:])
         to_cube = translation(1 / size - 1) @ np.diag([*2 / size, 1])
         return (to_cube @ np.linalg.inv(self.affine))[[2, 1, 0, 3]]
+
+
+def _in_cube(unit: Tensor) -> Tensor:
+    return unit.movedim(-1, 0).abs().amax(0) <= 1
 
 
 def spline(knots: Tensor, shape: Sequence[int]) -> Tensor:

@@ -23,15 +23,15 @@ PONS_Z_MM = (-44, -24)
 
 def mean_in(warp: Warp, mask: Tensor) -> float:
     """Over the part of a mask on MNI_GRID that is in view."""
-    return float((warp.image * mask).sum() / (warp.in_view & mask).sum())
+    return float((warp.image * mask).sum() / (warp.in_view & mask).count_nonzero())
 
 
 def centiloid_suvr(standard: Warp) -> float:
     """The standard masks' points are all that is sampled."""
     means = []
     for voxels in _standard_voxels():
-        points = standard.points.view(-1, 3)[voxels]
-        means.append(standard.scan.sample(points, "border")[0][standard.scan.contains(points)].mean())
+        values, inside = standard.scan.sample_in_view(standard.points_at(voxels))
+        means.append(values.sum() / inside.sum())
     return float(means[0] / means[1])
 
 
@@ -59,7 +59,7 @@ def tally(normalized: Normalized) -> Tally:
     warp, tissues = normalized.anatomical, normalized.tissues
     grey = Volume(tissues.data[GREY], tissues.affine)
     sharper = Volume(2 * grey.data - grey.blurred(UNSHARP_MM).data, grey.affine)
-    shares = sharper.sample(warp.points.view(-1, 3)[voxels]).clamp(min=0)
+    shares = sharper.sample(warp.points_at(voxels)).clamp(min=0)
     stretch = jacobian_determinant(warp.coarse_points, FIELD_GRID.spacing_mm).clamp(min=0)
     volume = Volume(stretch[None], FIELD_GRID.affine).regridded(MNI_GRID)[0] * warp.in_view
     weights = (shares.gather(0, channels[None])[0] ** SHARPENING * volume.flatten()[voxels]).double()

@@ -1,7 +1,7 @@
 """The non-linear step: from a posed scan to its two warps, and the scan as each shows it in MNI space."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from appliance.inference.geometry import Volume, transform
 from appliance.inference.model import Model
 from appliance.inference.networks import TissueNet, mixed_precision
 from appliance.inference.pose import Pose
-from appliance.inference.template import FIELD_GRID, IMAGE_GRID, MNI_GRID
+from appliance.inference.template import FIELD_GRID, IMAGE_GRID, MNI_GRID, load_template
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Warp:
     """The affine part."""
     field: Tensor
     """The displacement that comes before the affine, ``[3, i, j, k]`` in mm on FIELD_GRID."""
+    only: Tensor | None = None
+    """If given, the flat indices of the voxels that `image` and `in_view` are filled in for."""
 
     @cached_property
     def coarse_points(self) -> Tensor:
@@ -33,17 +35,28 @@ class Warp:
     def points(self) -> Tensor:
         """The same for MNI_GRID."""
         fine = Volume(self.coarse_points.movedim(-1, 0), FIELD_GRID.affine).regridded(MNI_GRID)
-        return fine.movedim(0, -1).contiguous()
+        return fine.movedim(0, -1)
 
-    @cached_property
-    def in_view(self) -> Tensor:
-        """Which voxels of MNI_GRID lie inside the scan."""
-        return self.scan.contains(self.points)
+    def points_at(self, voxels: Tensor) -> Tensor:
+        """For flat indices into MNI_GRID."""
+        return self.points.movedim(-1, 0).flatten(1).gather(1, voxels.expand(3, -1)).T
 
-    @cached_property
+    @property
     def image(self) -> Tensor:
         """The scan on MNI_GRID, interpolated once from its original voxels."""
-        return self.scan.sample(self.points, "border")[0] * self.in_view
+        return self._sampled[0]
+
+    @property
+    def in_view(self) -> Tensor:
+        """Which voxels of MNI_GRID lie inside the scan."""
+        return self._sampled[1]
+
+    @cached_property
+    def _sampled(self) -> tuple[Tensor, Tensor]:
+        if self.only is None:
+            return self.scan.sample_in_view(self.points)
+        values, inside = self.scan.sample_in_view(self.points_at(self.only))
+        return values.new_zeros(MNI_GRID.shape).put_(self.only, values), inside.new_zeros(MNI_GRID.shape).put_(self.only, inside)
 
 
 @dataclass(frozen=True)
@@ -69,17 +82,22 @@ def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
         fields = model.warp.standard(readings)[-1]
         anatomical = model.warp.anatomical(tissues[None])[-1][0]
 
-    def warp(field: Tensor) -> Warp:
-        return Warp(scan, pose.to_scanner, field.cpu())
+    def warp(field: Tensor, only: Tensor | None = None) -> Warp:
+        return Warp(scan, pose.to_scanner, field.cpu(), only)
 
     return Normalized(
         pose=pose,
         posed=image,
         tissues=Volume(tissues.cpu(), pose.to_scanner @ FIELD_GRID.affine),
-        anatomical=warp(anatomical),
+        anatomical=warp(anatomical, _labelled_voxels()),
         standard=warp(fields.mean(0)),
         opinions=tuple(map(warp, fields)),
     )
+
+
+@cache
+def _labelled_voxels() -> Tensor:
+    return (load_template().parcels + load_template().territories).flatten().nonzero()[:, 0]
 
 
 def posed(scan: Volume, pose: Pose) -> Tensor:

@@ -54,7 +54,7 @@ class UNet(nn.Module):
         self.head = Conv(widths[0], outputs, 1, gain=0.05)
 
     def forward(self, x: Tensor) -> Tensor:
-        levels = [self.first(self.stem(x.contiguous(memory_format=torch.channels_last_3d)))]
+        levels = [self.first(self.stem(x.to(memory_format=torch.channels_last_3d)))]
         for down in self.down:
             levels.append(down(levels[-1]))
         x = levels.pop()

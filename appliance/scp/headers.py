@@ -3,11 +3,14 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from appliance.scan import RECONSTRUCTION, SCANNER, Reference, Source
 from appliance.version import PRODUCT
@@ -30,13 +33,27 @@ SERIES = (
 
 def values(header: Dataset, keyword: str) -> list[Any]:
     """An attribute's values, however many. One that is absent, empty or malformed has none."""
+    element = header.get_item(_tag(keyword), keep_deferred=True)
+    encoding = header.original_character_set
     try:
-        value = header.get(keyword)
+        if isinstance(element, RawDataElement) and element.value is not None and encoding:
+            value = _decoded(element._replace(value_tell=0), encoding if isinstance(encoding, str) else tuple(encoding))
+        else:
+            value = None if element is None else header[element.tag].value
     except ValueError:
         return []
     if value is None or value == "":
         return []
     return list(value) if isinstance(value, MultiValue) else [value]
+
+
+_tag = cache(Tag)
+
+
+@lru_cache(maxsize=1024)
+def _decoded(element: RawDataElement, encoding: str | tuple[str, ...]) -> Any:
+    """The slices of a series repeat nearly all their values, and decoding is most of the cost of reading them."""
+    return convert_raw_data_element(element, encoding=encoding if isinstance(encoding, str) else list(encoding)).value
 
 
 def text(header: Dataset, keyword: str) -> str:

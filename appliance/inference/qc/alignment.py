@@ -44,7 +44,7 @@ def out_of_view(normalized: Normalized) -> str | None:
 
 def missing_shares(normalized: Normalized) -> list[tuple[str, float]]:
     empty = normalized.standard.image == 0
-    return [(name, float((empty & mask).sum() / mask.sum())) for name, mask in _needed()]
+    return [(name, float((empty & mask).count_nonzero() / mask.count_nonzero())) for name, mask in _needed()]
 
 
 @cache
