@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from appliance.inference.geometry import Grid, Volume, fit_affine, lattice, transform, translation
 from appliance.inference.template import FIELD_GRID, MNI_GRID, load_template, read_volume
-from appliance.regions import CEREBELLAR_GREY, REPORTED
+from appliance.regions import ADNI_SUMMARY, REGIONS
 from appliance.training.anatomy import CHANNEL, IN_BRAIN, read_compartments, tissues_of
 from appliance.training.heads import Head, template_head
 from appliance.training.registration import register
@@ -33,7 +33,7 @@ LEAST_WHITE = 1.9
 class Person:
     head: Head
     points: torch.Tensor
-    """A sample of the label map's grey matter."""
+    """A sample of the label map's grey matter and cerebellum."""
     labels: torch.Tensor
 
 
@@ -48,16 +48,15 @@ class Simulated:
         head = self.person.head
         return Volume(acquire(head, paint(head, self.uptake), self.placement, self.scanner), GRID.affine)
 
-    def own_suvrs(self, volume: Volume) -> dict[str, float]:
+    def own_means(self, volume: Volume) -> dict[str, float]:
+        """For each region, and for ADNI's summary region."""
         person = self.person
-        values = volume.sample(self.placement.from_mni(transform(np.linalg.inv(person.head.from_mni), person.points)))[
-            0
-        ]
-        means = {
-            region.name: float(values[torch.isin(person.labels, torch.tensor(region.both))].mean())
-            for region in (*REPORTED, CEREBELLAR_GREY)
+        points = self.placement.from_mni(transform(np.linalg.inv(person.head.from_mni), person.points))
+        values, regions = volume.sample(points)[0], {name: region.both for name, region in REGIONS.items()}
+        return {
+            name: float(values[torch.isin(person.labels, torch.tensor(labels))].mean())
+            for name, labels in (regions | {"adni": ADNI_SUMMARY}).items()
         }
-        return {region.name: means[region.name] / means[CEREBELLAR_GREY.name] for region in REPORTED}
 
 
 def as_image(volume: Volume) -> nib.Nifti1Image:
@@ -86,7 +85,7 @@ def load_person(label_map: Path) -> Person:
     labels = read_volume(label_map)
     grey = labels.data[0].long()
     grey = grey * (
-        torch.isin(grey, torch.tensor([3, 42, 8, 47, 11, 12, 17, 18, 26, 50, 51, 53, 54, 58])) | (grey > 1000)
+        torch.isin(grey, torch.tensor([3, 42, 7, 46, 8, 47, 11, 12, 17, 18, 26, 50, 51, 53, 54, 58])) | (grey > 1000)
     )
     indices = grey.nonzero()[::7]
     points, names = transform(labels.affine, indices.float()), grey[indices.unbind(1)]

@@ -27,6 +27,7 @@ def measure(folders: dict[str, Path], dccc: Path) -> list[dict]:
                 result, nifti = appliance.quantify(folder / row["case"]), folder / f"{row['case']}.nii.gz"
                 suvrs = {OURS: result.suvr} | {name: each[row["case"]] for name, each in peers.items()}
                 found = {"suvrs": suvrs, "interval": result.centiloid_interval, "foci": result.focal_uptake}
+                found["second"] = result.resnet_standard_suvr, result.resnet_status
                 cases[row["case"]] = row | found | {"nifti": nifti, "kind": kind if row["space"] == "mni" else "native"}
     return list(cases.values())
 
@@ -69,6 +70,23 @@ def coverage(cases: list[dict]) -> str:
     return (
         f"The interval covers the reference in {covered} of {len(known)} cases. Focal uptake is flagged in "
         f"{sum(bool(case['foci']) for case in negative)} of the {len(negative)} cases of the two young controls."
+    )
+
+
+def second_reader(cases: list[dict]) -> str:
+    """A native scan with no reference goes by our Centiloid."""
+    read = [case for case in cases if case["suvrs"][OURS]]
+    references = [float(case["centiloid"] or centiloid(case, OURS)) for case in read]
+    clear = [(case["second"][1], known) for case, known in zip(read, references, strict=True) if not 10 <= known <= 50]
+    right = sum((status == "positive") == (known > 50) for status, known in clear)
+    errors = [
+        TRACERS[case["tracer"]].centiloid(case["second"][0]) - float(case["centiloid"])
+        for case in read
+        if case["centiloid"]
+    ]
+    return (
+        f"It gives the right status in {right} of the {len(clear)} cases below 10 CL or above 50. Its second output "
+        f"is {np.abs(errors).mean():.1f} CL from the reference on average, over {len(errors)} cases."
     )
 
 

@@ -13,6 +13,7 @@ from appliance.inference.model import load_model
 from appliance.inference.normalization import normalize
 from appliance.inference.pose import find_pose
 from appliance.regions import REPORTED
+from appliance.tracers import TRACERS
 from appliance.training.agreement import HEADINGS, agreement, markdown_table
 from appliance.training.uptake import OTHER_KINDS, infarct
 from benchmarks.heads import Person, Simulated, as_image, draw
@@ -29,15 +30,31 @@ KANG_R_SQUARED = {
 
 
 def compare(scans: list[Simulated]) -> dict[str, tuple[list[float], list[float]]]:
-    """For each region, the SUVRs from the heads' own labels and ours. A withheld scan has neither."""
+    """The SUVRs from the heads' own labels and ours: for each region, and ADNI's by each reader.
+
+    A withheld scan has neither.
+    """
     pairs = defaultdict(lambda: ([], []))
     for scan in scans:
         volume = scan.volume()
-        own = scan.own_suvrs(volume)
-        for row in appliance.quantify(as_image(volume), "florbetapir").regions:
-            pairs[row.region][0].append(own[row.region])
-            pairs[row.region][1].append(row.both)
+        own, result = scan.own_means(volume), appliance.quantify(as_image(volume), "florbetapir")
+        found = {row.region: (own[row.region] / own[row.reference], row.both) for row in result.regions}
+        if found:
+            adni = own["adni"] / own["whole_cerebellum"]
+            found |= {"adni": (adni, result.adni_suvr), "second": (adni, result.resnet_suvr)}
+        for name, (reference, ours) in found.items():
+            pairs[name][0].append(reference)
+            pairs[name][1].append(ours)
     return pairs
+
+
+def readers_table(groups: list[dict]) -> str:
+    rows, cutoff = [], TRACERS["florbetapir"].adni_cutoff
+    for name, label in (("second", "The second reader"), ("adni", "The masks (`adni_suvr`)")):
+        own, ours = np.concatenate([pairs[name] for pairs in groups], axis=1)
+        rmse, right = np.sqrt(np.mean((ours - own) ** 2)), (ours > cutoff) == (own > cutoff)
+        rows.append([label, len(own), f"{np.mean(own > cutoff):.0%}", f"{rmse:.3f}", f"{right.mean():.1%}"])
+    return markdown_table(["Reader", "Scans", "Positive", "RMSE", "Accuracy"], rows)
 
 
 def regional_table(pairs: dict) -> str:

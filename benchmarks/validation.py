@@ -32,6 +32,7 @@ def main(dccc: Path, work: Path, seed: int) -> None:
         "accuracy": real.accuracy(cases),
         "repeatability": real.repeatability(cases),
         "coverage": real.coverage(cases),
+        "second_real": real.second_reader(cases),
         "spoiling": real.spoiling(cases, rng, rounds=2),
     }
 
@@ -52,6 +53,7 @@ def main(dccc: Path, work: Path, seed: int) -> None:
     parts |= {
         "regions": simulated.regional_table(own_parcels),
         "groups": simulated.global_table(pairs),
+        "second_simulated": simulated.readers_table([each for _, each in list(pairs.values())[:2]]),
         "shrinkage": f"{np.mean(shrunk):.1%} on average, and {max(shrunk):.1%} at most",
         "others": simulated.other_tracers(parcelled + atrophic, rng, each_kind=34),
     }

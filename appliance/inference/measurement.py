@@ -1,6 +1,6 @@
 """SUVRs, from the scan as the two warps show it in MNI space."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,13 +11,15 @@ from torch import Tensor
 from appliance import regions
 from appliance.inference.geometry import Volume, jacobian_determinant
 from appliance.inference.normalization import Normalized, Warp
-from appliance.inference.template import FIELD_GRID, MNI_GRID, Tissue, load_template
+from appliance.inference.template import BRAIN, FIELD_GRID, MNI_GRID, Tissue, load_template
 from appliance.result import RegionalSuvr
 
 GREY = [Tissue.CORTEX, Tissue.DEEP_GREY, Tissue.CEREBELLAR_GREY, Tissue.CEREBELLAR_WHITE]
-# The estimate of grey matter is smoother than a segmentation of an MRI. An unsharp mask and a power make up for
-# that. They were chosen for a slope of 1 on simulated heads.
-UNSHARP_MM, SHARPENING = 10.0, 2.5
+WHITE = [Tissue.WHITE, Tissue.CEREBELLAR_WHITE, Tissue.BRAINSTEM]
+# The estimate of grey matter is more blurred than a segmentation of an MRI, so its mean holds too much of the white
+# matter and of its own outer rim. These shares of each are taken out again, for each tissue of GREY. They are
+# from `python -m benchmarks.spill`. The last row serves the whole cerebellum, whose white matter belongs to it.
+SPILL = ((0.40, 0.58), (0.41, 0.09), (0.06, 0.11), (0.0, 0.11))
 PONS_Z_MM = (-44, -24)
 
 
@@ -43,27 +45,44 @@ def _standard_voxels() -> list[Tensor]:
 
 @dataclass(frozen=True)
 class Tally:
-    """For each FreeSurfer label, the person's own volume of it and the activity in that."""
+    """For each FreeSurfer label, the volume and the activity of its own tissue, of white matter, and of its rim."""
 
     volumes: Tensor
     activities: Tensor
 
-    def mean(self, labels: Iterable[int]) -> float:
-        chosen = list(labels)
-        return float(self.activities[chosen].sum() / self.volumes[chosen].sum())
+    def means(self, labels: Sequence[int]) -> list[float]:
+        return (self.activities[:, labels].sum(1) / self.volumes[:, labels].sum(1)).tolist()
+
+    def mean(self, labels: Sequence[int]) -> float:
+        own, white, rim = self.means(labels)
+        of_white, of_rim = SPILL[_channels()[min(labels)]]
+        return own + of_white * (own - white) + of_rim * (own - rim)
 
 
 def tally(normalized: Normalized) -> Tally:
     """The template only names the grey matter. Where it lies, fold by fold, is read from the scan itself."""
     voxels, labels, channels = _territory_voxels()
     warp, tissues = normalized.anatomical, normalized.tissues
-    grey = Volume(tissues.data[GREY], tissues.affine)
-    sharper = Volume(2 * grey.data - grey.blurred(UNSHARP_MM).data, grey.affine)
-    shares = sharper.sample(warp.points_at(voxels)).clamp(min=0)
+    around = torch.stack([tissues.data[WHITE].sum(0), tissues.data[BRAIN.stop :].sum(0)])
+    shares = Volume(torch.cat([tissues.data[GREY], around]), tissues.affine).sample(warp.points_at(voxels))
+    own, white, outside = shares.gather(0, channels[None])[0], *shares[-2:]
     stretch = jacobian_determinant(warp.coarse_points, FIELD_GRID.spacing_mm).clamp(min=0)
     volume = Volume(stretch[None], FIELD_GRID.affine).regridded(MNI_GRID)[0] * warp.in_view
-    weights = (shares.gather(0, channels[None])[0] ** SHARPENING * volume.flatten()[voxels]).double()
-    return Tally(labels.bincount(weights), labels.bincount(weights * warp.image.flatten()[voxels]))
+    weights = (torch.stack([own, white, own * outside]) * volume.take(voxels)).double()
+    volumes, activities = (
+        torch.stack([labels.bincount(row) for row in each]) for each in (weights, weights * warp.image.take(voxels))
+    )
+    return Tally(volumes, activities)
+
+
+@cache
+def _channels() -> list[int]:
+    """For each label, the place of its tissue in GREY."""
+    channels = [0] * (int(load_template().territories.max()) + 1)
+    for index, labels in enumerate((regions.DEEP_GREY, regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE), 1):
+        for label in labels:
+            channels[label] = index
+    return channels
 
 
 @cache
@@ -71,10 +90,7 @@ def _territory_voxels() -> tuple[Tensor, Tensor, Tensor]:
     """The flat indices of the voxels with a territory, their labels, and the place in GREY of their tissues."""
     territories = load_template().territories.flatten()
     voxels = territories.nonzero()[:, 0]
-    channels = torch.zeros(int(territories.max()) + 1, dtype=torch.long)
-    for index, labels in enumerate((regions.DEEP_GREY, regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE), 1):
-        channels[list(labels)] = index
-    return voxels, territories[voxels], channels[territories[voxels]]
+    return voxels, territories[voxels], torch.tensor(_channels())[territories[voxels]]
 
 
 def regional_numbers(normalized: Normalized) -> dict[str, Any]:

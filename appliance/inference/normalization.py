@@ -56,7 +56,9 @@ class Warp:
         if self.only is None:
             return self.scan.sample_in_view(self.points)
         values, inside = self.scan.sample_in_view(self.points_at(self.only))
-        return values.new_zeros(MNI_GRID.shape).put_(self.only, values), inside.new_zeros(MNI_GRID.shape).put_(self.only, inside)
+        return values.new_zeros(MNI_GRID.shape).put_(self.only, values), inside.new_zeros(MNI_GRID.shape).put_(
+            self.only, inside
+        )
 
 
 @dataclass(frozen=True)
