@@ -2,8 +2,11 @@
 
 import socket
 
-from pynetdicom import evt
+from pynetdicom import _config, evt
 from pynetdicom.events import Event
+
+# Its standard handlers describe every message for a log that is never shown.
+_config.LOG_HANDLER_LEVEL = "none"
 
 
 def _set_option(event: Event, option: int) -> None:

@@ -125,7 +125,7 @@ def main(dccc: Path, seed: int) -> None:
             markdown_table(["", *columns], rows),
             long_dynamic(),
             "### Reception",
-            reception_table(series, Path(name, "reception")),
+            reception_table(dict(list(series.items())[:2]), Path(name, "reception")),
             "### Cohorts of routine cases",
             cohort_table(make_cases(Path(name, "cases"), seed, "routine", 4), dccc, Path(name, "cohort")),
         ]

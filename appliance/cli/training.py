@@ -90,7 +90,7 @@ def normalizer(
 @click.option("--batch-size", type=click.IntRange(min=2), default=32)
 @click.option("--rate", type=click.FloatRange(0, 1, min_open=True), default=1e-4, help="Adam's, at first.")
 @click.option("--cutoff", type=click.FloatRange(0.5, 3), default=1.11, help="A higher SUVR is positive.")
-@click.option("--mirror", is_flag=True, help="Swap left and right in half of the training images.")
+@click.option("--quick", is_flag=True, help="Depart from the paper, to learn more in few epochs.")
 @click.option("--imagenet", type=FOLDER, help="A folder with resnet50.safetensors or resnet152.safetensors.")
 @click.option("--for-node", is_flag=True, help="In place of the study, train one network for the node on every scan.")
 @device_option

@@ -16,6 +16,7 @@ from appliance.inference.resnet import ResNet
 from appliance.training.slices import Scans
 
 IMAGENET_MEAN, IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+WARM_UP_SHARE = 0.04
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Recipe:
     batch_size: int = 32
     rate: float = 1e-4
     cutoff: float = 1.11
-    mirror: bool = False
+    quick: bool = False
+    """For a CPU's few epochs from ImageNet: keeps its first stage and its batch statistics, mirrors and rescales
+    the scans, and lowers the rate in a straight line."""
     imagenet: Path | None = None
     """A folder with resnet50.safetensors or resnet152.safetensors. By default they are downloaded."""
 
@@ -68,7 +71,8 @@ def starting_network(variant: Variant, scans: Scans, recipe: Recipe) -> ResNet:
         weights, copies = imagenet_weights(variant.depth, recipe.imagenet), channels // 3
         weights["conv1.weight"] = weights["conv1.weight"].repeat(1, copies, 1, 1) / copies
         network.body.load_state_dict({name: weights[name] for name in network.body.state_dict()})
-        mean, sd = torch.tensor(IMAGENET_MEAN * copies), torch.tensor(IMAGENET_SD * copies)
+        if not recipe.quick:
+            mean, sd = torch.tensor(IMAGENET_MEAN * copies), torch.tensor(IMAGENET_SD * copies)
     own_sd, own_mean = torch.std_mean(scans.slices[:: 1 + len(scans.slices) // 1000].float(), (0, 2, 3))
     # The lowest and highest of 27 slices can be blank.
     gain = sd / own_sd.clamp(min=0.01)
@@ -84,27 +88,38 @@ def fit(
 ) -> ResNet:
     torch.manual_seed(seed)
     network = starting_network(variant, scans, recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if recipe.quick and variant.start == "imagenet":
+        network.eval().body[:5].requires_grad_(False)
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
     slices, suvrs = scans.slices.to(device), scans.suvrs.to(device)
+    # A last, short batch would disturb the batch norms' statistics.
+    steps = max(1, len(slices) // recipe.batch_size)
     for epoch in range(recipe.epochs):
-        optimizer.param_groups[0]["lr"] = recipe.rate / 10 ** (3 * epoch // recipe.epochs)
-        # A last, short batch would disturb the batch norms' statistics.
-        batches = torch.randperm(len(slices), device=device).split(recipe.batch_size)
-        for batch in batches[: max(1, len(slices) // recipe.batch_size)]:
-            images = slices[batch].float()
-            if recipe.mirror:
-                images = torch.where(torch.rand(len(batch), 1, 1, 1, device=device) < 0.5, images, images.flip(2))
+        for step, batch in enumerate(torch.randperm(len(slices), device=device).split(recipe.batch_size)[:steps]):
+            images, targets = slices[batch].float(), suvrs[batch]
+            share = 0.1 ** (3 * epoch // recipe.epochs)
+            if recipe.quick:
+                done = (epoch + (step + 0.5) / steps) / recipe.epochs
+                (images, targets), share = _varied(images, targets), min(done / WARM_UP_SHARE, 1 - done)
             with mixed_precision(device):
                 outputs = network(images)
             if variant.task == "regression":
-                loss = functional.mse_loss(outputs, suvrs[batch])
+                loss = functional.mse_loss(outputs, targets)
             else:
-                loss = functional.cross_entropy(outputs, (suvrs[batch, 0] > recipe.cutoff).long())
+                loss = functional.cross_entropy(outputs, (targets[:, 0] > recipe.cutoff).long())
             optimizer.zero_grad()
             loss.backward()
+            optimizer.param_groups[0]["lr"] = share * recipe.rate
             optimizer.step()
         after_epoch()
     return network.eval()
+
+
+def _varied(images: Tensor, suvrs: Tensor) -> tuple[Tensor, Tensor]:
+    """Mirrored or not, and as if the cerebellum, which the slices do not show, were brighter or darker."""
+    side, level = torch.rand(2, len(images), 1, 1, 1, device=images.device)
+    gain = 1 + 0.3 * (level - 0.5)
+    return gain * torch.where(side < 0.5, images, images.flip(2)), gain.view(-1, 1) * suvrs
 
 
 def _scores(network: ResNet, variant: Variant, slices: Tensor) -> Tensor:

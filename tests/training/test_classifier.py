@@ -44,7 +44,7 @@ def trial(scores, suvrs, seed=0, **variant):
     "choices", list(product((50, 152), SLICES, ("imagenet", "random"), ("regression", "classification")))
 )
 def test_every_variant_trains(choices, imagenet):
-    variant, recipe = Variant(*choices), Recipe(epochs=1, batch_size=2, mirror=True, imagenet=imagenet)
+    variant, recipe = Variant(*choices), Recipe(epochs=1, batch_size=2, imagenet=imagenet)
     torch.manual_seed(0)
     before = starting_network(variant, small_scans(variant.slices), recipe).body.conv1.weight
     after = fit(variant, small_scans(variant.slices), recipe, 0, CPU, lambda: None).body.conv1.weight
@@ -97,7 +97,17 @@ def test_a_manifest_gives_a_study_that_resumes_and_a_network_for_the_node(simula
     (tmp_path / "m.csv").write_text("scan,person,suvr\na,1,1.0\na,1,1.3\na,2,1.4\na,2,1.05")
 
     def train(*more):
-        options = ["--manifest", tmp_path / "m.csv", "--out", tmp_path / "out", "--imagenet", imagenet, "--epochs", 1]
+        options = [
+            "--manifest",
+            tmp_path / "m.csv",
+            "--out",
+            tmp_path / "out",
+            "--imagenet",
+            imagenet,
+            "--epochs",
+            1,
+            "--quick",
+        ]
         return CliRunner().invoke(main, ["train", "classifier", *map(str, [*options, *more])], catch_exceptions=False)
 
     assert "4 scans of 2 people" in train("--seeds", 1).output
