@@ -36,9 +36,7 @@ def train() -> None:
 @click.option(
     "--network", "networks", type=click.Choice(["pose", "tissue", "warp"]), multiple=True, help="Train only this one."
 )
-@click.option(
-    "--steps", type=click.IntRange(min=1), help="For each network. The default is as many as the packaged ones had."
-)
+@click.option("--steps", type=click.IntRange(min=1), help="For each network. The default is 4,000 for pose, and 8,000.")
 @device_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def normalizer(

@@ -63,12 +63,17 @@ class ResNet(nn.Module):
             return self.head(functional.adaptive_avg_pool2d(features.float(), 1).flatten(1))
 
     def save(self, path: Path) -> None:
-        """Kernels but the first are rounded to 8 bits, with a step for each output channel."""
+        """The last two stages' kernels are rounded to 8 bits, with a step for each output channel.
+
+        The earlier ones, a sixteenth of all, keep 16 bits: at 8 they would move a SUVR by 0.03.
+        """
         tensors = {}
         for name, value in self.state_dict().items():
-            if name.startswith("body.layer") and value.ndim == 4:
+            if name.startswith(("body.layer3", "body.layer4")) and value.ndim == 4:
                 step = tensors[f"{name}.step"] = (value.abs().amax((1, 2, 3), keepdim=True) / 127).clamp(min=1e-12)
                 value = (value / step).round().char()
+            elif name.startswith("body.layer") and value.ndim == 4:
+                value = value.half()
             tensors[name] = value.contiguous()
         save_file(tensors, path, {"format": WEIGHTS_FORMAT, "settings": json.dumps(self.settings)})
 
@@ -83,8 +88,9 @@ class ResNet(nn.Module):
                 network = cls(**json.loads(metadata["settings"]))
             weights = {name: file.get_tensor(name).clone() for name in network.state_dict()}
             for name, value in weights.items():
+                if value.ndim == 4:
+                    weights[name] = value.to(torch.float32, memory_format=torch.channels_last)
                 if value.dtype == torch.int8:
-                    kernel = value.to(torch.float32, memory_format=torch.channels_last)
-                    weights[name] = kernel.mul_(file.get_tensor(f"{name}.step"))
+                    weights[name].mul_(file.get_tensor(f"{name}.step"))
         network.load_state_dict(weights, assign=True)
         return network.eval()

@@ -29,6 +29,8 @@ def test_every_routine_real_case_is_reported_within_3_percent_on_average(cases):
     for case in read_table(cases / "cases.csv"):
         result = appliance.quantify(cases / case["case"])
         assert (result.outcome, result.tracer) == ("reported", case["tracer"]), result.reason
+        if not 10 <= result.centiloid <= 50:
+            assert result.resnet_status == result.amyloid_status
         if case["suvr"]:
             assert result.centiloid_interval.low <= float(case["centiloid"]) <= result.centiloid_interval.high
             errors.append(abs(result.suvr / float(case["suvr"]) - 1))

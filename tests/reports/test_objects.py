@@ -15,7 +15,7 @@ from appliance.regions import REGIONS
 from appliance.reports.document import Document
 from appliance.reports.follow_up import Visit
 from appliance.reports.pdf import render_pdf
-from appliance.result import Focus, Result, ZScores
+from appliance.result import Focus, Result, Status, ZScores
 from appliance.scp.arrival import parse
 from appliance.scp.files import find_one
 from tests.support.node import program
@@ -35,7 +35,7 @@ def document(request, reported, tmp_path):
     if request.param == "withheld":
         return notice(tmp_path)
     if request.param == "limited":
-        absent = dict.fromkeys(("centiloid", "amyloid_status", "centiloid_interval"))
+        absent = dict.fromkeys(("centiloid", "amyloid_status", "centiloid_interval", "resnet_status"))
         return Document(
             reported.model_copy(update={"outcome": "limited", "reason": "Too late.", "cause": "uptake_time", **absent})
         )
@@ -176,3 +176,23 @@ def test_a_header_that_breaks_the_standard_still_gets_its_report(tmp_path):
     sloppy = {"PatientSex": "U", "PatientBirthDate": "00000000", "AccessionNumber": "A" * 30, "PatientID": "a\\b"}
     for dataset in saved(notice(tmp_path, **sloppy, SeriesNumber=None), tmp_path).values():
         assert (dataset.PatientSex, dataset.PatientBirthDate, dataset.AccessionNumber) == ("U", "00000000", "A" * 30)
+
+
+@pytest.mark.parametrize(
+    ("centiloid", "call", "warned"),
+    [
+        (9.9, "positive", True),
+        (10, "positive", False),
+        (50, "negative", False),
+        (50.1, "negative", True),
+        (90, "positive", False),
+    ],
+)
+def test_the_second_reader_is_on_page_1_only_against_a_clear_centiloid(reported, tmp_path, centiloid, call, warned):
+    result = on_day(reported, "20250101", centiloid).model_copy(
+        update={"resnet_suvr": 1.23, "resnet_status": Status(call)}
+    )
+    pages = [" ".join(page.split()) for page in pdf_pages(render_pdf(Document(result)))]
+    assert ("second network" in pages[0], f"as 1.23, and calls the scan {call}" in pages[2]) == (warned, True)
+    assert f"{centiloid:.1f} CL" in pages[0]
+    assert numbers(saved(Document(result), tmp_path)["sr.dcm"], "Second reader's ADNI summary SUVR") == [1.23]
