@@ -8,7 +8,8 @@ from appliance.result import Status
 from appliance.scan import Cause, Outcome
 
 TITLE = Code("126003", "DCM", "PET Measurement Report")
-PROCEDURE = Code("44138-6", "LN", "PET brain")
+# LOINC has a code for brain PET, 44138-6, but TID 1500 takes the procedure from CID 100, which lacks it.
+PROCEDURE = Code("44136-0", "LN", "PET unspecified body region")
 COMMENT = Code("121106", "DCM", "Comment")
 REFERENCE_REGION = Code("C94970", "NCIt", "Reference Region")
 CORTEX = Code("40146001", "SCT", "Cerebral cortex")

@@ -63,7 +63,14 @@ def test_the_sr_the_pdf_and_the_json_hold_the_same_numbers(reported, reference, 
         each for each in sr.iter("container") if each.findtext("concept/meaning") == "Measurement Group"
     ]
     limits = stored["centiloid_interval"]["low"], stored["centiloid_interval"]["high"]
-    assert list(measured(summary).values()) == [stored["centiloid"], *limits, 10, 30, stored["suvr"]]
+    assert list(measured(summary).values()) == [
+        stored["centiloid"],
+        *limits,
+        10,
+        30,
+        stored["suvr"],
+        stored["resnet_suvr"],
+    ]
     assert "Positive" in [each.findtext("meaning") for each in summary.findall("code")]
     assert (
         f"{stored['centiloid']:.1f} CL Centiloid in the positive range 95% interval {limits[0]} to {limits[1]} CL"
@@ -192,7 +199,7 @@ def test_the_second_reader_is_on_page_1_only_against_a_clear_centiloid(reported,
     result = on_day(reported, "20250101", centiloid).model_copy(
         update={"resnet_suvr": 1.23, "resnet_status": Status(call)}
     )
-    pages = [" ".join(page.split()) for page in pdf_pages(render_pdf(Document(result)))]
+    pages = pdf_pages(render_pdf(Document(result)))
     assert ("second network" in pages[0], f"as 1.23, and calls the scan {call}" in pages[2]) == (warned, True)
     assert f"{centiloid:.1f} CL" in pages[0]
     assert numbers(saved(Document(result), tmp_path)["sr.dcm"], "Second reader's ADNI summary SUVR") == [1.23]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import islice
 
 import nibabel as nib
@@ -59,6 +60,8 @@ def test_a_mirrored_example_takes_the_target_that_was_made_for_it():
 
 def test_unified_segmentation_undoes_a_known_warp(priors):
     placement = draw_placement(IMAGE_GRID, POSED, np.random.default_rng(2))
+    # As smooth as SPM's cosines can follow.
+    placement = replace(placement, knots=4 * torch.randn(3, 4, 4, 4, generator=torch.Generator().manual_seed(0)))
     t1 = Volume(t1_of(template_head().compartments).sample(placement.to_mni(IMAGE_GRID)), IMAGE_GRID.affine)
     found = standard_warp(t1, read_priors(priors), np.eye(4))
     truth, brain = placement.from_mni(FIELD_GRID.points), load_template().tissues[BRAIN].sum(0) > 0.5
