@@ -18,13 +18,14 @@ from appliance.training.agreement import markdown_table
 from benchmarks.series import SMALL, make_series, renamed
 from tests.support.node import COMMAND, configure, family, program, running, running_node, wait_until
 from tests.support.pacs import archive
-from tests.support.series import encode
+from tests.support.series import encode, pet
 
 FINISHED_JOBS = 100_000
 
 
-def many_series(work: Path, count: int) -> str:
+def many_series(work: Path, count: int, every: int) -> str:
     config, slices, rows = configure(work, storage="keep_days = 0"), make_series(*SMALL), []
+    no_brain = pet()
     with archive(config.destinations[0].port) as offered, running_node(work) as node:
         store = Store(config.storage.directory)
 
@@ -33,14 +34,19 @@ def many_series(work: Path, count: int) -> str:
             return store.notes.tallies()["state"].get(State.DELIVERED, (0,))[0]
 
         for sent in range(1, count + 1):
-            send(renamed(slices, f"PATIENT{sent}"), "PETCT1", "AMYLOID", config.listener.port)
+            send(
+                renamed(no_brain if sent % every else slices, f"PATIENT{sent}"),
+                "PETCT1",
+                "AMYLOID",
+                config.listener.port,
+            )
             sampled = sent in (count // 10, count // 4, count // 2, count)
             wait_until(lambda least=sent - (0 if sampled else 4): delivered() >= least)
             if sampled:
                 processes = family(node.pid)
                 memory = sum(each.memory_info().rss for each in processes)
                 rows.append([sent, f"{memory / 1e6:.0f} MB", sum(each.num_fds() for each in processes)])
-        assert store.notes.tallies()["outcome"]["reported"][0] == count
+        assert store.notes.tallies()["outcome"]["reported"][0] == count // every
     return markdown_table(["After series", "Memory, all processes", "Open files"], rows)
 
 
@@ -92,8 +98,9 @@ def idle_listener(work: Path) -> str:
 
 @click.command()
 @click.option("--series", default=1000, show_default=True)
-def main(series: int) -> None:
-    for measure in (idle_listener, long_ledger, lambda work: many_series(work, series)):
+@click.option("--every", default=1, help="Only each so many is a brain. The rest are small, and get a notice.")
+def main(series: int, every: int) -> None:
+    for measure in (idle_listener, long_ledger, lambda work: many_series(work, series, every)):
         with tempfile.TemporaryDirectory() as work:
             print(measure(Path(work)), end="\n\n", flush=True)
 

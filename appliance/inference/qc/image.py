@@ -13,7 +13,8 @@ from appliance.inference.normalization import Normalized
 from appliance.inference.pattern import Pattern
 from appliance.inference.template import BRAIN, FIELD_GRID, MNI_GRID, Tissue, load_template
 
-LARGEST_STEP = 0.05
+# Beyond the median of this many neighbouring steps. Anatomy can rise steeply for two or three planes, but not for one.
+LARGEST_STEPS = {3: 0.05, 5: 0.09}
 MOST_SATURATED = 0.01
 MOST_BACKGROUND = 0.02
 MOST_NOISE = 0.21
@@ -22,13 +23,13 @@ AGAIN = "Reconstruct or export the series again."
 
 
 def uneven_slices(normalized: Normalized) -> str | None:
-    if largest_step(normalized) <= LARGEST_STEP:
+    if largest_step(normalized) <= 1:
         return None
     return f"The activity jumps between neighbouring slices of the brain, so some are empty or wrongly scaled. {AGAIN}"
 
 
 def largest_step(normalized: Normalized) -> float:
-    """The largest change of gain from one plane of voxels to the next, beyond the trend of the planes around it."""
+    """The largest change of gain from one plane of voxels to the next, beyond the trend around it, over its limit."""
     warp = normalized.standard
     indices = transform(
         np.linalg.inv(warp.scan.affine), warp.coarse_points[load_template().tissues[BRAIN].sum(0) > 0.5]
@@ -38,9 +39,10 @@ def largest_step(normalized: Normalized) -> float:
     largest = 0.0
     for others in ((1, 2), (0, 2), (0, 1)):
         steps = (box.sum(others) + 1e-9).log().diff()
-        if len(steps) >= 5:
-            trend = functional.pad(steps[None], (2, 2), "replicate")[0].unfold(0, 5, 1).median(1).values
-            largest = max(largest, float((steps - trend).abs().max()))
+        for count, limit in LARGEST_STEPS.items():
+            if len(steps) >= count:
+                trend = functional.pad(steps[None], (count // 2,) * 2, "replicate")[0].unfold(0, count, 1).median(1)
+                largest = max(largest, float((steps - trend.values).abs().max()) / limit)
     return largest
 
 
