@@ -1,6 +1,5 @@
 """`process --no-reports` on many series, beside DCCC's batch mode."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from benchmarks.timing import cost_of
 from tests.support.data import read_table
 from tests.support.node import COMMAND
 
-COUNT, SIZES = 30, (10, 30, 100)
+COUNT, SIZES = 30, (6, 30, 60)
 
 
 def cohort_table(cases: Path, dccc: Path, work: Path) -> str:
@@ -24,10 +23,8 @@ def cohort_table(cases: Path, dccc: Path, work: Path) -> str:
         nib.save(nib.load(cases / f"{name}.nii.gz"), work / f"nifti/{name}.nii")
     costs = [("DCCC", COUNT, cost_of(dccc_command(dccc, work / "nifti", work / "dccc", "--batch"), cwd=work))]
     for size in SIZES:
-        # Every third, so that the smallest cohort has the same mix of scans as the others.
-        chosen = (names[::3] + names[1::3] + names[2::3]) * 4
-        for index, name in enumerate(chosen[:size]):
-            shutil.copytree(cases / name, work / f"in{size}/{index}", copy_function=os.link)
+        for index, name in enumerate((names * 2)[:size]):
+            shutil.copytree(cases / name, work / f"in{size}/{index}")
         command = [*COMMAND, "process", work / f"in{size}", "--out", work / f"out{size}", "--no-reports"]
         costs.append(("Amyloid Node", size, cost_of(command)))
     costs.append(("The same again, resumed", size, cost_of(command)))

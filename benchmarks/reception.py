@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from appliance.training.agreement import markdown_table
 from benchmarks.series import renamed
-from benchmarks.timing import REPEATS, median_s
+from benchmarks.timing import LONG_S, REPEATS, median_s
 from tests.support import pacs
 from tests.support.node import COMMAND, configure, private_network, program, running, wait_until
 from tests.support.series import write
@@ -18,7 +18,6 @@ from tests.support.series import write
 STORESCP_PORT = 11113
 # DCMTK, on which all three are built, leaves Nagle's algorithm on unless TCP_NODELAY is 1.
 NAGLE = {"on": "0", "off": "1"}
-LONG_S = 2
 
 
 def reception_table(series: dict[str, list], work: Path) -> str:
@@ -45,7 +44,7 @@ def _times(series: dict[str, list], network: list[str], port: int, work: Path) -
     found = {}
     for (name, slices), nagle in product(series.items(), NAGLE):
         times = []
-        while len(times) < REPEATS and sum(times) < LONG_S:
+        while len(times) < REPEATS and sum(times) < LONG_S / 2:
             shutil.rmtree(work / "series", ignore_errors=True)
             # One slice short, so that no conversion starts and runs into the next timing.
             folder = write(renamed(slices[1:]), work / "series")

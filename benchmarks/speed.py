@@ -1,4 +1,4 @@
-"""Writes the tables of docs/performance.md: `python -m benchmarks.speed --dccc PROGRAM`."""
+"""Writes the tables of docs/performance.md: `python -m benchmarks.speed --dccc PROGRAM --cases DIR`."""
 
 import shutil
 import tempfile
@@ -30,7 +30,7 @@ from benchmarks.reception import reception_table
 from benchmarks.series import make_series, renamed
 from benchmarks.timing import REPEATS, cost_of, median_s, memory_of
 from tests.support import pacs
-from tests.support.data import ROOT, make_cases
+from tests.support.data import ROOT
 from tests.support.node import COMMAND, configure, private_network, running_node, wait_until
 from tests.support.rewriting import read
 from tests.support.series import change, write
@@ -110,8 +110,8 @@ def long_dynamic() -> str:
 
 @click.command()
 @click.option("--dccc", type=click.Path(exists=True, resolve_path=True, path_type=Path), required=True)
-@click.option("--seed", default=2028, help="Of the cohort's cases.")
-def main(dccc: Path, seed: int) -> None:
+@click.option("--cases", type=click.Path(exists=True, path_type=Path), required=True, help="30 or more routine ones.")
+def main(dccc: Path, cases: Path) -> None:
     columns, series = {}, {}
     with tempfile.TemporaryDirectory() as name:
         for index, (shape, voxel_mm, frames) in enumerate(SERIES):
@@ -127,7 +127,7 @@ def main(dccc: Path, seed: int) -> None:
             "### Reception",
             reception_table(dict(list(series.items())[:2]), Path(name, "reception")),
             "### Cohorts of routine cases",
-            cohort_table(make_cases(Path(name, "cases"), seed, "routine", 4), dccc, Path(name, "cohort")),
+            cohort_table(cases, dccc, Path(name, "cohort")),
         ]
     before, _, after = PAGE.read_text(encoding="utf-8").split(MARK)
     PAGE.write_text("\n\n".join([before + MARK, *parts, MARK + after]), encoding="utf-8")

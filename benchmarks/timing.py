@@ -10,12 +10,13 @@ import psutil
 
 from tests.support.node import family
 
-REPEATS = 3
+REPEATS, LONG_S = 3, 4
 
 
 def median_s(call, repeats: int = REPEATS) -> float:
+    """Nothing is repeated once it has taken LONG_S."""
     times = []
-    for _ in range(repeats):
+    while len(times) < repeats and sum(times) < LONG_S:
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)
