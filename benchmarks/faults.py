@@ -75,7 +75,7 @@ class Run:
             while unacknowledged:
                 try:
                     send(one_by_one(), "PETCT1", "AMYLOID", self.config.listener.port)
-                except (ConnectionError, RuntimeError):
+                except ConnectionError, RuntimeError:
                     time.sleep(0.3)
             self.expected[study] = centiloid
 

@@ -17,7 +17,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 @contextmanager
-def opened(config_file: Path) -> Iterator[tuple[Config, "Store"]]:
+def opened(config_file: Path) -> Iterator[tuple[Config, Store]]:
     from appliance.admin.owner import as_owner_of
     from appliance.store import LEDGER_NAME, Store
     from appliance.store.repeats import NotPossible

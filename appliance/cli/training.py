@@ -117,7 +117,7 @@ def classifier(
     if for_node and (len(choices) > 1 or task[0] != "regression"):
         raise click.UsageError("--for-node takes one variant, and it must be a regression.")
     if not (find_spec("statsmodels") and find_spec("huggingface_hub")):
-        raise click.UsageError("This needs the training extra: pip install 'amyloid-node[training]'")
+        raise click.UsageError("This needs the training extra. In the clone, run: pip install '.[training]'")
     from appliance.inference.model import choose_device
     from appliance.training.classifier import Recipe, Variant
     from appliance.training.classifier_run import ClassifierRun

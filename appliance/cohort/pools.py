@@ -117,7 +117,7 @@ class Cluster(Pool):
         try:
             from distributed import Client
         except ImportError as error:
-            raise SetupError("--scheduler needs Dask: pip install 'amyloid-node[cluster]'") from error
+            raise SetupError("--scheduler needs Dask. In the clone, run: pip install '.[cluster]'") from error
         self._options, self._client = options, Client(address, set_as_default=False)
 
     def expect(self, count: int) -> None:

@@ -34,7 +34,7 @@ class Site:
     normals: dict[str, Normals] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, settings: Report) -> "Site":
+    def of(cls, settings: Report) -> Site:
         thresholds = Thresholds(
             negative_below_cl=settings.negative_below_cl, positive_above_cl=settings.positive_above_cl
         )

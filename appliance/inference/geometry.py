@@ -63,7 +63,7 @@ class Grid:
         return _points(self, other.device)
 
     @cached_property
-    def halved(self) -> "Grid":
+    def halved(self) -> Grid:
         """The same box with half as many voxels along each axis."""
         i, j, k = self.shape
         return Grid((i // 2, j // 2, k // 2), self.spacing_mm * 2, self.centre_mm)
@@ -125,13 +125,13 @@ class Volume:
             weights.append((1 - (index[:, None] - torch.arange(size)).abs()).clamp(min=0))
         return along_each_axis(self.data, weights)
 
-    def to(self, device: torch.device) -> "Volume":
+    def to(self, device: torch.device) -> Volume:
         return Volume(self.data.to(device), self.affine)
 
     def contains(self, points: Tensor) -> Tensor:
         return _in_cube(transform(self._to_unit_cube(), points))
 
-    def coarsened(self, spacing_mm: float) -> "Volume":
+    def coarsened(self, spacing_mm: float) -> Volume:
         """Average whole blocks of voxels up to about this spacing, so that sampling does not alias."""
         factors = np.floor(spacing_mm / self.voxel_mm + 0.25).clip(1, self.data.shape[1:])
         if (factors == 1).all():
@@ -139,7 +139,7 @@ class Volume:
         data = functional.avg_pool3d(self.data, [int(factor) for factor in factors])
         return Volume(data, self.affine @ translation((factors - 1) / 2) @ np.diag([*factors, 1]))
 
-    def blurred(self, fwhm_mm: float | np.ndarray) -> "Volume":
+    def blurred(self, fwhm_mm: float | np.ndarray) -> Volume:
         """Gaussian smoothing, with one width or one for each axis."""
         kernels = []
         for size, sigma in zip(self.data.shape[-3:], fwhm_mm / FWHM_PER_SIGMA / self.voxel_mm, strict=True):

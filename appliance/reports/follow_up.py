@@ -21,7 +21,7 @@ class Visit:
     result: Result
 
     @classmethod
-    def of(cls, result: Result) -> "Visit | None":
+    def of(cls, result: Result) -> Visit | None:
         day = result.source.day if result.source else None
         return cls(day, result.centiloid, result) if day and result.centiloid is not None else None
 

@@ -78,6 +78,6 @@ def _is_at(peer: Sender | Destination, address: str) -> bool:
         return found in ipaddress.ip_network(peer.host)
     try:
         return str(found) in {entry[4][0] for entry in socket.getaddrinfo(peer.host, None)}
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         log.warning("The host of %s cannot be looked up", peer.ae_title)
         return False

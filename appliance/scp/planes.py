@@ -30,7 +30,7 @@ def read_instance(file: Path) -> Dataset:
             # pydicom keeps the whole inflated file in memory, to read deferred elements from.
             instance = dcmread(file, stop_before_pixels=True)
             instance.buffer, instance.filename = None, str(file)
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except Exception as error:  # pydicom raises many kinds on damaged input.
         raise Withheld(f"A file of the series is damaged and cannot be read. {RESEND}") from error

@@ -57,7 +57,7 @@ class Commitments:
         others = f"state = 'awaited' AND destination NOT IN ({', '.join('?' * len(destinations))})"
         self._ledger.run(f"UPDATE commitments SET state = 'unavailable' WHERE {others}", *destinations)
 
-    def on_report(self, event: "Event") -> tuple[int, None]:
+    def on_report(self, event: Event) -> tuple[int, None]:
         """Handles an N-EVENT-REPORT, on the association that asked or on one of the destination's own."""
         report = event.event_information
         committed = {str(item.ReferencedSOPInstanceUID) for item in report.get("ReferencedSOPSequence", [])}

@@ -8,14 +8,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 
 from appliance.result import Result
 from appliance.scan import Scan
-
-Handover = TypeVar("Handover", Scan, Result)
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,9 @@ class Spool:
         with durable(stem.with_suffix(".json")) as file:
             file.write(value.model_dump_json(indent=2).encode())
 
-    def load(self, job: int, kind: type[Handover], only: Collection[str] | None = None) -> Handover:
+    def load[Handover: (Scan, Result)](
+        self, job: int, kind: type[Handover], only: Collection[str] | None = None
+    ) -> Handover:
         """With all its arrays, or `only` with these."""
         stem = self.job(job) / kind.__name__.lower()
         value = kind.model_validate_json(stem.with_suffix(".json").read_bytes())

@@ -76,7 +76,7 @@ class Worker:
     def _reply(self, time_limit_s: float) -> Any:
         try:
             reply = self._pipe.recv() if self._pipe.poll(time_limit_s) else WorkFailed("it took too long")
-        except (EOFError, ConnectionResetError):
+        except EOFError, ConnectionResetError:
             assert self._child is not None
             self._child.join(1)
             killed = self._child.exitcode == -signal.SIGKILL

@@ -75,10 +75,10 @@ class Head:
         maps = self.compartments.data
         return (maps[CHANNEL["muscle"]] + maps[CHANNEL["skin"]]) * ((self.mni_points[..., 2] + 30) / 40).clamp(0, 1)
 
-    def to(self, device: torch.device) -> "Head":
+    def to(self, device: torch.device) -> Head:
         return Head(*(getattr(self, each.name).to(device) for each in fields(self)))
 
-    def coarsened(self, spacing_mm: float) -> "Head":
+    def coarsened(self, spacing_mm: float) -> Head:
         return replace(self, compartments=self.compartments.coarsened(spacing_mm))
 
 

@@ -43,11 +43,11 @@ class Scans:
     suvrs: Tensor
 
     @classmethod
-    def of(cls, samples: Iterable[Sample], numbers: Sequence[int]) -> "Scans":
+    def of(cls, samples: Iterable[Sample], numbers: Sequence[int]) -> Scans:
         people, slices, suvrs = zip(*((each.person, each.slices.half(), each.suvrs) for each in samples), strict=True)
         return cls(np.array(people), tuple(numbers), torch.stack(slices), torch.stack(suvrs))
 
-    def part(self, chosen: np.ndarray, numbers: Sequence[int]) -> "Scans":
+    def part(self, chosen: np.ndarray, numbers: Sequence[int]) -> Scans:
         channels = [self.numbers.index(number) for number in numbers]
         return Scans(self.people[chosen], tuple(numbers), self.slices[:, channels][chosen], self.suvrs[chosen])
 
