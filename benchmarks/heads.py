@@ -108,7 +108,7 @@ def _to_mni(points: torch.Tensor, warp: torch.Tensor) -> torch.Tensor:
 def _in_the_templates_skull(brain: Volume, warp: torch.Tensor) -> Volume:
     filled = brain.data.sum(0).nonzero()
     low, high = filled.min(0).values.tolist(), filled.max(0).values.tolist()
-    maps = functional.pad(brain.data[:, *map(slice, low, np.add(high, 1), strict=False)], (18,) * 6)
+    maps = functional.pad(brain.data[:, *map(slice, low, np.add(high, 1), strict=True)], (18,) * 6)
     affine = brain.affine @ translation(np.subtract(low, 18))
     template = template_head().compartments
     around = template.data * ~IN_BRAIN.view(-1, 1, 1, 1)

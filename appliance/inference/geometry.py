@@ -107,14 +107,17 @@ class Volume:
 
     def _sample(self, unit: Tensor, outside: str) -> Tensor:
         # On the CPU, grid_sample shares out only its batch axis between threads.
-        parts = math.gcd(unit.numel() // 3, torch.get_num_threads())
+        parts, flat = torch.get_num_threads() if unit.is_cpu else 1, unit.reshape(-1, 3).T
+        count = flat.shape[1]
+        if count % parts:
+            flat = functional.pad(flat, (0, -count % parts))
         values = functional.grid_sample(
             self.data.expand(parts, -1, -1, -1, -1),
-            unit.reshape(parts, -1, 1, 1, 3),
+            flat.T.reshape(parts, -1, 1, 1, 3),
             padding_mode=outside,
             align_corners=False,
         )
-        return values.transpose(0, 1).reshape(len(self.data), *unit.shape[:-1])
+        return values.transpose(0, 1).flatten(1)[:, :count].reshape(len(self.data), *unit.shape[:-1])
 
     def regridded(self, grid: Grid) -> Tensor:
         """Trilinear values on a grid whose axes are this volume's own, with the edges carried on."""

@@ -141,7 +141,7 @@ class Cascade(nn.Module):
     def __init__(self, coarse: Sequence[Sequence[int]], fine: Sequence[Sequence[int]]) -> None:
         super().__init__()
         self.grids = [FIELD_GRID.halved] * len(coarse) + [FIELD_GRID] * len(fine)
-        self.stages = nn.ModuleList(map(Stage, self.grids, [*coarse, *fine], strict=False))
+        self.stages = nn.ModuleList(map(Stage, self.grids, [*coarse, *fine], strict=True))
 
     def forward(self, tissues: Tensor) -> list[Tensor]:
         """From a batch of fractions on FIELD_GRID, the displacement in mm ``[batch, 3, i, j, k]`` after each stage."""

@@ -21,7 +21,11 @@ class Conv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         kernel = self.weight.view(len(self.weight), self.size, self.size, self.size, -1).permute(0, 4, 1, 2, 3)
-        return functional.conv3d(x, kernel, self.bias, self.stride, (self.size - self.stride + 1) // 2)
+        padding = (self.size - self.stride + 1) // 2
+        if x.is_cpu and not torch.is_autocast_enabled("cpu") and torch.backends.mkldnn.is_available():
+            # For one small float32 volume, conv3d would choose a kernel that is five times slower.
+            return torch.mkldnn_convolution(x, kernel, self.bias, [padding] * 3, [self.stride] * 3, [1] * 3, 1)
+        return functional.conv3d(x, kernel, self.bias, self.stride, padding)
 
 
 class Residual(nn.Module):

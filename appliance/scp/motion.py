@@ -43,7 +43,7 @@ class Reference:
 
         margin = MARGIN_MM / voxel_sizes(affine)
         low = np.maximum(self._head.min(0) * self._block - margin, 0).astype(int)
-        self._box = tuple(map(slice, low, ((self._head.max(0) + 1) * self._block + margin).astype(int), strict=False))
+        self._box = tuple(map(slice, low, ((self._head.max(0) + 1) * self._block + margin).astype(int), strict=True))
         self._box_affine = affine @ from_matvec(np.eye(3), low)
         self._voxels = voxels[self._box].copy()
 
