@@ -3,7 +3,10 @@
 import csv
 import io
 import math
+import re
+import unicodedata
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from appliance.config import SetupError
@@ -14,7 +17,7 @@ class Row:
     manifest: Path
     line: int
     cells: dict[str, str]
-    """By their headings in lower case."""
+    """By their headings, in lower case and with _ between words."""
 
     def fault(self, what: str) -> SetupError:
         return SetupError(f"{self.manifest}, line {self.line}: {what}")
@@ -23,8 +26,9 @@ class Row:
         """A NIfTI file may be named without its suffix."""
         if not (name := self.cells.get(column, "").replace("\\", "/")):
             raise self.fault(f'the column "{column}" is missing or empty.')
-        for suffix in ("", ".nii.gz", ".nii"):
-            if (path := self.manifest.parent / f"{name}{suffix}").exists():
+        spellings = name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)
+        for spelling, suffix in product(spellings, ("", ".nii.gz", ".nii")):
+            if (path := self.manifest.parent / f"{spelling}{suffix}").exists():
                 return path
         raise self.fault(f"{self.manifest.parent / name} does not exist.")
 
@@ -58,7 +62,7 @@ def read_manifest(path: Path) -> list[Row]:
         raise SetupError(f"{path}, line {reader.line_num}: {error}") from error
     if len(lines) < 2:
         raise SetupError(f"{path} needs a line of headings, and then a line for each scan.")
-    headings = [heading.lower() for heading in lines[0][1]]
+    headings = [re.sub(r"[\W_]+", "_", heading.lower()).strip("_") for heading in lines[0][1]]
     if twice := {heading for heading in headings if heading and headings.count(heading) > 1}:
         raise SetupError(f'{path} has the column "{twice.pop()}" twice.')
     rows = []

@@ -80,7 +80,9 @@ def test_a_cluster_finishes_when_one_of_its_two_workers_is_killed(cohort, report
 def test_a_manifest_as_a_spreadsheet_saves_it_gives_each_scan_its_own_tracer(tmp_path):
     for name in ("a.nii", "é b.nii.gz"):
         (tmp_path / name).touch()
-    (tmp_path / "M.CSV").write_text("Scan;Tracer;uptake_min\r\na;Amyvid;52,5\r\né b.nii.gz;;\r\n;;\r\n", "utf-8-sig")
+    (tmp_path / "M.CSV").write_text(
+        "Scan;Tracer;Uptake (min)\r\na;Amyvid;52,5\r\ne\u0301 b.nii.gz;;\r\n;;\r\n", "utf-8-sig"
+    )
     tasks = find_tasks([tmp_path / "M.CSV"], Given(tracer="pib"))
     assert [(task.found.place.name, task.given.tracer, task.given.uptake_min) for task in tasks] == [
         ("a.nii", "florbetapir", 52.5),
@@ -101,4 +103,11 @@ def test_a_wrong_manifest_is_refused_before_any_scan(tmp_path, rows, message):
     (tmp_path / "a.nii").touch()
     (tmp_path / "m.csv").write_text(f"scan,tracer,uptake_min\n{rows}")
     with pytest.raises(SetupError, match=message):
+        find_tasks([tmp_path / "m.csv"], Given())
+
+
+def test_a_column_that_is_nearly_the_uptake_time_is_not_passed_over(tmp_path):
+    (tmp_path / "a.nii").touch()
+    (tmp_path / "m.csv").write_text("scan,uptake time\na,20")
+    with pytest.raises(SetupError, match='Name it "uptake_min"'):
         find_tasks([tmp_path / "m.csv"], Given())

@@ -64,6 +64,10 @@ def _named_by(path: Path, given: Given) -> Iterator[tuple[Path, Given]]:
 
 
 def _given_by(row: Row, otherwise: Given) -> Given:
+    # Passed over in silence, a column like these could give a Centiloid to a scan that should have none.
+    for word, column in (("tracer", "tracer"), ("uptake", "uptake_min")):
+        if column not in row.cells and (near := [heading for heading in row.cells if word in heading]):
+            raise row.fault(f'the column "{near[0]}" would not be read. Name it "{column}", or remove it.')
     uptake_min = row.number("uptake_min")
     if uptake_min is not None and not 0 <= uptake_min <= LONGEST_UPTAKE_MIN:
         raise row.fault(f'"uptake_min" must be from 0 to {LONGEST_UPTAKE_MIN}.')
