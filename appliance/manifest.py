@@ -10,6 +10,10 @@ from itertools import product
 from pathlib import Path
 
 from appliance.config import SetupError
+from appliance.scan import Given
+from appliance.tracers import tracer_named
+
+LONGEST_UPTAKE_MIN = 360
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,21 @@ class Row:
                 f'"{text}" in the column "{column}" is not a number below 1000. Leave it empty if unknown.'
             )
         return number
+
+    def given(self, otherwise: Given) -> Given:
+        """The row's tracer and uptake time, where it has them."""
+        # Passed over in silence, a column like these could give a Centiloid to a scan that should have none.
+        for word, column in (("tracer", "tracer"), ("uptake", "uptake_min")):
+            if column not in self.cells and (near := [heading for heading in self.cells if word in heading]):
+                raise self.fault(f'the column "{near[0]}" would not be read. Name it "{column}", or remove it.')
+        uptake_min = self.number("uptake_min")
+        if uptake_min is not None and not 0 <= uptake_min <= LONGEST_UPTAKE_MIN:
+            raise self.fault(f'"uptake_min" must be from 0 to {LONGEST_UPTAKE_MIN}.')
+        try:
+            tracer = tracer_named(name).name if (name := self.cells.get("tracer")) else otherwise.tracer
+        except ValueError as error:
+            raise self.fault(str(error)) from error
+        return Given(tracer=tracer, uptake_min=otherwise.uptake_min if uptake_min is None else uptake_min)
 
 
 def read_manifest(path: Path) -> list[Row]:

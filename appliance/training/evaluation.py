@@ -10,7 +10,7 @@ from appliance.manifest import Row, read_manifest
 from appliance.regions import REPORTED
 from appliance.result import Result, Thresholds
 from appliance.scan import Given
-from appliance.tracers import TRACERS, tracer_named
+from appliance.tracers import TRACERS
 from appliance.training.agreement import HEADINGS, agreement, markdown_table
 
 SCAN_COLUMNS = ("input", "case", "scan")
@@ -63,15 +63,11 @@ def read_cases(manifest: Path, tracer: str | None) -> list[Case]:
 
 
 def _case(row: Row, tracer: str | None) -> Case:
-    try:
-        tracer = tracer_named(row.cells["tracer"]).name if row.cells.get("tracer") else tracer
-    except ValueError as error:
-        raise row.fault(str(error)) from error
     if (suvr := row.number("suvr")) is not None and suvr <= 0:
         raise row.fault("an SUVR must be above zero. Leave it empty if unknown.")
     return Case(
         path=row.path(next(filter(row.cells.__contains__, SCAN_COLUMNS), SCAN_COLUMNS[0])),
-        given=Given(tracer=tracer, uptake_min=row.number("uptake_min")),
+        given=row.given(Given(tracer=tracer)),
         reference={name: value for name in MEASURES if (value := row.number(name)) is not None},
     )
 
