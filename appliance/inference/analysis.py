@@ -61,11 +61,11 @@ def analyse(scan: Scan, model: Model, site: Site = ANY_SITE, for_report: bool = 
     try:
         normalized = normalize(image, find_pose(image, model.pose), model)
         pattern, spread = fit_pattern(normalized), alignment_spread(normalized)
-        qc.check(normalized, pattern, spread)
+        suvr, tracer = centiloid_suvr(normalized.standard), TRACERS[scan.tracer]
+        qc.check(normalized, pattern, spread, tracer.slope * suvr)
     except Withheld as objection:
         return Result.model_validate(known | objection.verdict)
 
-    suvr, tracer = centiloid_suvr(normalized.standard), TRACERS[scan.tracer]
     numbers: dict[str, Any] = {"suvr": round(suvr, 4)} | regional_numbers(normalized)
     reading = second_reading(normalized, model.second_reader)
     numbers["resnet_suvr"], numbers["resnet_standard_suvr"] = reading

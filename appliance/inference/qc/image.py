@@ -17,7 +17,9 @@ from appliance.inference.template import BRAIN, FIELD_GRID, MNI_GRID, Tissue, lo
 LARGEST_STEPS = {3: 0.05, 5: 0.09}
 MOST_SATURATED = 0.01
 MOST_BACKGROUND = 0.02
-MOST_NOISE = 0.21
+# Noise moves the SUVR by a share of itself, so a high Centiloid can bear less of it. Between the two limits, the
+# noise may be worth this many CL. The Centiloid's SD is about an eighth of that.
+NOISE_LIMITS, MOST_NOISE_CL = (0.10, 0.18), 33
 LEAST_SHARPNESS = 1.6
 AGAIN = "Reconstruct or export the series again."
 
@@ -87,8 +89,8 @@ def _air() -> Tensor:
     return (air > 0.98) & (FIELD_GRID.points[..., 2] > -30)
 
 
-def too_noisy(normalized: Normalized) -> str | None:
-    if (share := noise(normalized)) <= MOST_NOISE:
+def too_noisy(normalized: Normalized, cl_per_share: float) -> str | None:
+    if (share := noise(normalized)) <= np.clip(MOST_NOISE_CL / max(cl_per_share, 1), *NOISE_LIMITS):
         return None
     return (
         f"The scan has too few counts: noise is {share:.0%} of the cerebellum's uptake. Check the injection site, "
@@ -97,12 +99,13 @@ def too_noisy(normalized: Normalized) -> str | None:
 
 
 def noise(normalized: Normalized) -> float:
-    """The SD of the whole cerebellum's detail between 4 and 12 mm, over its mean."""
+    """The SD of the whole cerebellum's detail between 4 and 12 mm, over its mean. What both sides share is anatomy."""
     lowest = slice(round(MNI_GRID.shape[2] / 2.5))
     image = Volume(normalized.standard.image[None, ..., lowest], MNI_GRID.affine)
     mask = (load_template().whole_cerebellum & normalized.standard.in_view)[..., lowest]
-    fine, coarse = (image.blurred(fwhm_mm).data[0][mask] for fwhm_mm in (4.0, 12.0))
-    return float((fine - coarse).std() / fine.mean())
+    fine, coarse = (image.blurred(fwhm_mm).data[0] for fwhm_mm in (4.0, 12.0))
+    detail = fine - coarse
+    return float((detail - detail.flip(0))[mask].std() / 2**0.5 / fine[mask].mean())
 
 
 def blurred(pattern: Pattern) -> str | None:
