@@ -60,3 +60,10 @@ def test_a_spline_of_a_ramp_is_that_ramp():
     coarse, fine = Grid((10, 10, 10), 8.0, (0, 0, 0)), Grid((20, 20, 20), 4.0, (0, 0, 0))
     spread = spline(coarse.points.movedim(-1, 0), fine.shape).movedim(0, -1)
     assert torch.allclose(spread[4:-4, 4:-4, 4:-4], fine.points[4:-4, 4:-4, 4:-4], atol=1e-4)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 8])
+def test_sampling_is_the_same_however_many_threads_share_the_points(threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    points = 2 + 10 * torch.rand(5, 7, 3, generator=torch.Generator().manual_seed(0))
+    assert torch.allclose(positions(SHAPE, np.eye(4)).sample(points).movedim(0, -1), points, atol=1e-4)
