@@ -21,8 +21,6 @@ SERVICES = {
     "inference": "appliance.inference.daemon",
     "sender": "appliance.reports.service",
 }
-# pydicom loads every decoder that it finds, but the listener leaves all decoding to its child.
-DECODERS = ("gdcm", "jpeg_ls", "openjpeg", "PIL")
 SETUP_FAILED = 2
 RESTART_DELAY_S = 1.0
 
@@ -33,7 +31,8 @@ def serve(name: str, config: Config) -> None:
     """Run a service until the process is ended."""
     os.umask(0o077)
     if name == "listener":
-        sys.modules.update(dict.fromkeys(DECODERS))  # type: ignore[arg-type]  # None makes an import fail.
+        # pydicom would load this 15 MB decoder, but only the listener's child decodes. None makes the import fail.
+        sys.modules["gdcm"] = None  # type: ignore[assignment]
     store = Store(config.storage.directory)
     with locks.hold(config.storage.directory, name):
         importlib.import_module(SERVICES[name]).serve(config, store)
