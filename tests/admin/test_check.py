@@ -27,7 +27,7 @@ def test_each_fault_is_named_with_the_way_to_mend_it(tmp_path, monkeypatch):
     models = shutil.copytree(ASSETS, tmp_path / "models")
     network = WarpNet.load(models)
     with torch.no_grad():
-        network.standard.stages[-1].unet.head.bias += 1
+        network.standard.stages[-1].unet.head.bias += 3
     network.save(models)
     monkeypatch.setattr(check, "ASSETS", models)
     rest = '[inference]\nmodels = "models"\n[hot_folder]\ndirectory = "absent"\n[report]\nlogo = "config.toml"\n'

@@ -15,6 +15,8 @@ MOST_MISFIT_MM = 3.3
 # Of a region with a margin around it, since a warp pulls a brain that is cut back into view.
 # No scanner cuts close to the sides of the head, so the margin can be wider there. It is in x, y and z.
 MOST_MISSING = 0.015
+# Between these heights the ends of the field of view are far away, so hardly anything may be missing.
+WAIST_MM, MOST_MISSING_AT_WAIST = (-5, 40), 0.003
 CEREBELLUM_MARGIN_MM, CORTEX_MARGIN_MM = (4, 4, 4), (12, 9, 4)
 SKULL_ML = (800, 2500)
 MOST_ELONGATION = 1.45
@@ -33,8 +35,9 @@ def not_a_head(normalized: Normalized) -> str | None:
 
 
 def out_of_view(normalized: Normalized) -> str | None:
-    for name, share in missing_shares(normalized):
-        if share > MOST_MISSING:
+    empty = normalized.standard.image == 0
+    for name, mask, limit in _needed():
+        if (empty & mask).count_nonzero() > limit * mask.count_nonzero():
             return (
                 f"Part of the {name} is outside the field of view, or empty. "
                 "The scan must cover the whole brain, down to the lower edge of the cerebellum."
@@ -42,13 +45,8 @@ def out_of_view(normalized: Normalized) -> str | None:
     return None
 
 
-def missing_shares(normalized: Normalized) -> list[tuple[str, float]]:
-    empty = normalized.standard.image == 0
-    return [(name, float((empty & mask).count_nonzero() / mask.count_nonzero())) for name, mask in _needed()]
-
-
 @cache
-def _needed() -> list[tuple[str, Tensor]]:
+def _needed() -> list[tuple[str, Tensor, float]]:
     template = load_template()
     masks = (
         ("cerebellum", template.whole_cerebellum, CEREBELLUM_MARGIN_MM),
@@ -56,10 +54,16 @@ def _needed() -> list[tuple[str, Tensor]]:
         ("cortex", torch.isin(template.parcels, torch.tensor(COMPOSITES[0].both)), CORTEX_MARGIN_MM),
     )
     # Beyond a flat edge, a mask smoothed by this much is at 0.12 at the margin.
-    return [
-        (name, Volume(mask[None].float(), MNI_GRID.affine).blurred(2 * np.array(margin_mm)).data[0] > 0.12)
+    grown = [
+        (
+            name,
+            Volume(mask[None].float(), MNI_GRID.affine).blurred(2 * np.array(margin_mm)).data[0] > 0.12,
+            MOST_MISSING,
+        )
         for name, mask, margin_mm in masks
     ]
+    height = MNI_GRID.points[..., 2]
+    return [*grown, ("cortex", grown[-1][1] & (height >= WAIST_MM[0]) & (height <= WAIST_MM[1]), MOST_MISSING_AT_WAIST)]
 
 
 def implausible_size(normalized: Normalized) -> str | None:
