@@ -60,6 +60,8 @@ def tables() -> dict[str, str]:
                 [f"{listener.SUCCESS:04X}", "The instance is synced to disk, or is no PET image and is dropped"],
                 [f"{listener.OUT_OF_RESOURCES:04X}", "The disk is below its reserve, full or failing"],
                 [f"{listener.CANNOT_UNDERSTAND:04X}", "The header is unreadable, lacks a UID, or is past a size limit"],
+                [f"{listener.FAILED:04X}", "The node itself failed. Its log says where."],
+                [f"{listener.CLASS_NOT_SUPPORTED:04X}", "The presentation context is not one for storage"],
             ],
         ),
         "copied": markdown_table(

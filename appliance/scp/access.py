@@ -30,6 +30,7 @@ PET_TRANSFER_SYNTAXES = [
 # The rest of a study is taken in any form, and dropped, so that its sender sees no failure.
 _ANY_FORM = [uid.UID(syntax) for syntax in ALL_TRANSFER_SYNTAXES]
 ACCEPTED = {context.abstract_syntax: _ANY_FORM for context in AllStoragePresentationContexts}
+STORABLE = frozenset(ACCEPTED)
 ACCEPTED |= {Verification: _ANY_FORM, **dict.fromkeys(PET_CLASSES, PET_TRANSFER_SYNTAXES)}
 
 # PS3.8 9.3.4: rejected for good, by the service user, as the calling or the called AE title is unknown.
@@ -64,7 +65,15 @@ def admit(event: Event, config: Config) -> None:
     contexts = []
     if sender:
         senders[association] = sender
-        contexts = [build_context(each, list(ACCEPTED[each])) for each in proposed & ACCEPTED.keys() if each]
+        # Building a context takes time for each of its syntaxes, so those that nobody has proposed are left out.
+        syntaxes = {
+            syntax for context in request.presentation_context_definition_list for syntax in context.transfer_syntax
+        }
+        contexts = [
+            build_context(each, [syntax for syntax in ACCEPTED[each] if syntax in syntaxes] or ACCEPTED[each][0])
+            for each in proposed & ACCEPTED.keys()
+            if each
+        ]
     if answering:
         contexts.append(commitment := build_context(COMMITMENT))
         commitment.scu_role = commitment.scp_role = True

@@ -12,6 +12,8 @@ from appliance.scan import Refused, Source, Withheld
 from appliance.scp import headers, limits, multiframe
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
+# Up to here, a copy of the pixels costs less than deferring them.
+SMALL_BYTES = 1 << 20
 
 
 class Unreadable(Exception):
@@ -50,13 +52,19 @@ def _parse(file: bytes) -> Arrival | None:
     read_preamble(stream, force=False)
     meta = read_dataset(stream, is_implicit_VR=False, is_little_endian=True, stop_when=lambda tag, *_: tag.group != 2)
     meta_length, end = stream.tell(), len(file)
-    if meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
-        end = _inflated_size(stream)
-    instance = dcmread(BytesIO(file), defer_size=4096)
+    syntax = headers.text(meta, "TransferSyntaxUID")
+    if syntax in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian) and end < SMALL_BYTES:
+        # For one slice, dcmread would spend as long again on the meta information and its own wrapping.
+        instance = read_dataset(stream, syntax == uid.ImplicitVRLittleEndian, is_little_endian=True)
+    elif syntax:
+        end = _inflated_size(stream) if syntax == uid.DeflatedExplicitVRLittleEndian else end
+        instance = dcmread(BytesIO(file), defer_size=4096)
+    else:
+        raise ValueError("There is no transfer syntax.")
     if not headers.is_pet_image(instance):
         return None
     limits.check_header(instance)
-    classic = instance.SOPClassUID == headers.CLASSIC_PET
+    classic = headers.text(instance, "SOPClassUID") == headers.CLASSIC_PET
     header = instance if classic else multiframe.shared_header(instance)
     try:
         declared = headers.declared_planes(instance) if classic else multiframe.declared_instances(instance)

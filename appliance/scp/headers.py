@@ -33,13 +33,14 @@ SERIES = (
 
 def values(header: Dataset, keyword: str) -> list[Any]:
     """An attribute's values, however many. One that is absent, empty or malformed has none."""
-    element = header.get_item(_tag(keyword), keep_deferred=True)
+    if (element := header.get_item(_tag(keyword), keep_deferred=True)) is None:
+        return []
     encoding = header.original_character_set
     try:
         if isinstance(element, RawDataElement) and element.value is not None and encoding:
-            value = _decoded(element._replace(value_tell=0), encoding if isinstance(encoding, str) else tuple(encoding))
+            value = _decoded(element[:4], element[5:], encoding if isinstance(encoding, str) else tuple(encoding))
         else:
-            value = None if element is None else header[element.tag].value
+            value = header[element.tag].value
     except ValueError:
         return []
     if value is None or value == "":
@@ -51,13 +52,15 @@ _tag = cache(Tag)
 
 
 @lru_cache(maxsize=1024)
-def _decoded(element: RawDataElement, encoding: str | tuple[str, ...]) -> Any:
+def _decoded(content: tuple[Any, ...], layout: tuple[Any, ...], encoding: str | tuple[str, ...]) -> Any:
     """The slices of a series repeat nearly all their values, and decoding is most of the cost of reading them."""
+    # Its place in the file, which lies between the two, differs from slice to slice.
+    element = RawDataElement._make((*content, 0, *layout))
     return convert_raw_data_element(element, encoding=encoding if isinstance(encoding, str) else list(encoding)).value
 
 
 def text(header: Dataset, keyword: str) -> str:
-    return "\\".join(str(value) for value in values(header, keyword))
+    return "\\".join(map(str, values(header, keyword)))
 
 
 def numbers(header: Dataset, keyword: str, count: int) -> np.ndarray | None:
@@ -79,7 +82,7 @@ def is_pet_image(header: Dataset) -> bool:
     if text(header, "Manufacturer") == PRODUCT:
         return False
     kinds = {*values(header, "SeriesType"), *values(header, "ImageType")}
-    return header.get("SOPClassUID") in PET_CLASSES and not kinds & {"REPROJECTION", "MIP", "MAX_IP", "LOCALIZER"}
+    return text(header, "SOPClassUID") in PET_CLASSES and not kinds & {"REPROJECTION", "MIP", "MAX_IP", "LOCALIZER"}
 
 
 def is_corrected(header: Dataset) -> bool:
@@ -109,7 +112,11 @@ def source_of(first: Dataset, instances: Iterable[Dataset]) -> Source:
         header["SpecificCharacterSet"] = re.sub(r"ISO.IR.", "ISO_IR ", header["SpecificCharacterSet"])
     series_uid = text(first, "SeriesInstanceUID")
     references = [
-        Reference(sop_class_uid=each.SOPClassUID, sop_instance_uid=each.SOPInstanceUID, series_uid=series_uid)
+        Reference(
+            sop_class_uid=text(each, "SOPClassUID"),
+            sop_instance_uid=text(each, "SOPInstanceUID"),
+            series_uid=series_uid,
+        )
         for each in instances
     ]
     return Source(header=header, instances=tuple(references))

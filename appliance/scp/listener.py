@@ -6,29 +6,32 @@ import sqlite3
 import ssl
 import threading
 import time
-from io import BytesIO
 from typing import Any
 
-from pydicom import Dataset
 from pynetdicom import AE, evt
 from pynetdicom.events import Event
+from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from appliance.children import describe
 from appliance.config import Config, SetupError
 from appliance.scan import Refused
-from appliance.scp import access, limits
+from appliance.scp import access
 from appliance.scp.arrival import Unreadable
 from appliance.scp.headers import PET_CLASSES
 from appliance.scp.reception import Reception
+from appliance.scp.transfer import Answer, Transfer
 from appliance.store.commitments import Commitments
 from appliance.systemd import watchdog
 from appliance.tcp import PROMPTLY
 from appliance.tls import tls_context
 
 # PS3.4 B.2.3
-SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND, FAILED = 0x0000, 0xA700, 0xC000, 0xC211
+# PS3.7 C.5.8
+CLASS_NOT_SUPPORTED = 0x0122
+ACCEPTED = 0
 # PS3.8 9.3.4: the source of a rejection for too many associations.
 PRESENTATION_PROVIDER = 3
 MAX_PDU_BYTES = 1 << 20
@@ -74,9 +77,8 @@ def start_listener(config: Config, reception: Reception, commitments: Commitment
         *PROMPTLY,
         (evt.EVT_REQUESTED, access.admit, [config]),
         (evt.EVT_REJECTED, _log_if_too_many),
-        (evt.EVT_C_STORE, _store, [config, reception]),
+        (evt.EVT_ACSE_SENT, _take_over, [config, reception]),
         (evt.EVT_N_EVENT_REPORT, commitments.on_report),
-        (evt.EVT_PDU_RECV, _abort_if_too_large),
     ]
     try:
         server = entity.make_server((settings.host, settings.port), evt_handlers=handlers, server_class=Server)
@@ -97,31 +99,41 @@ def _log_if_too_many(event: Event) -> None:
         log.warning("Rejected %r for now: listener.max_associations are open", event.assoc.requestor.ae_title)
 
 
-def _abort_if_too_large(event: Event) -> None:
-    """An instance is gathered in memory, and no answer can be given before its end."""
-    message = event.assoc.dimse.message
-    if message and message.data_set and message.data_set.tell() > limits.MAX_INSTANCE_BYTES:
-        log.warning(
-            "Aborted %r: an instance is past %d bytes", event.assoc.requestor.ae_title, limits.MAX_INSTANCE_BYTES
-        )
-        message.data_set = BytesIO()
-        event.assoc.abort()
-
-
-def _store(event: Event, config: Config, reception: Reception) -> int | Dataset:
-    if event.context.abstract_syntax not in PET_CLASSES:
-        return SUCCESS
-    sender, request, answer = access.senders[event.assoc], event.assoc.requestor.primitive, Dataset()
+def _take_over(event: Event, config: Config, reception: Reception) -> None:
+    """Just before an association is accepted, and so before its first message can come."""
+    association, request = event.assoc, event.assoc.requestor.primitive
+    sent = event.primitive  # type: ignore[attr-defined]
+    if not isinstance(sent, A_ASSOCIATE) or sent.result != ACCEPTED:
+        return
     assert request is not None
-    site_tracer = config.listener.tracer_ae_titles.get(request.called_ae_title, sender.tracer)
+    sender, caller = access.senders.get(association), association.requestor.ae_title
+
+    def store(sop_class: str, file: bytes) -> Answer:
+        if sender is None or sop_class not in access.STORABLE:
+            return Answer(CLASS_NOT_SUPPORTED)
+        if sop_class not in PET_CLASSES:
+            return Answer(SUCCESS)
+        return _store(
+            reception, file, caller, config.listener.tracer_ae_titles.get(request.called_ae_title, sender.tracer)
+        )
+
+    def broken(why: str) -> None:
+        log.warning("Aborted %r: %s", caller, why)
+        # The state machine's event for an invalid PDU (PS3.8 9.2).
+        association.dul.event_queue.put("Evt19")
+
+    Transfer(association, store, broken)
+
+
+def _store(reception: Reception, file: bytes, caller: str, site_tracer: str | None) -> Answer:
     try:
-        reception.take(event.encoded_dataset(), time.time(), site_tracer)
+        reception.take(file, time.time(), site_tracer)
     except (Unreadable, Refused) as error:
-        answer.Status, answer.ErrorComment = CANNOT_UNDERSTAND, str(error).partition(".")[0][:64]
-        log.warning("Refused an instance from %r: %s", event.assoc.requestor.ae_title, error)
-    except (OSError, sqlite3.Error) as error:
-        answer.Status, answer.ErrorComment = OUT_OF_RESOURCES, "The node's disk is full or failing"
-        log.error("Refused an instance from %r: %s", event.assoc.requestor.ae_title, describe(error))
-    else:
-        return SUCCESS
-    return answer
+        log.warning("Refused an instance from %r: %s", caller, error)
+        return Answer(CANNOT_UNDERSTAND, str(error).partition(".")[0])
+    except Exception as error:  # Whatever went wrong, the sender must keep the instance.
+        log.error("Refused an instance from %r: %s", caller, describe(error))
+        if isinstance(error, OSError | sqlite3.Error):
+            return Answer(OUT_OF_RESOURCES, "The node's disk is full or failing")
+        return Answer(FAILED)
+    return Answer(SUCCESS)

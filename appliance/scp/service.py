@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
+import pydicom
+
 from appliance.config import Config
 from appliance.scan import Cause, Given
 from appliance.scp.hot_folder import Watcher
@@ -22,6 +24,8 @@ HELD_FOR = {Cause.TRACER_UNCLEAR: "the tracer is unclear", Cause.INCOMPLETE: "th
 
 
 def serve(config: Config, store: Store) -> NoReturn:
+    # Its checks of each value only warn, and nobody hears that here. They slow each negotiation.
+    pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
     reception = Reception(store, config.listener, config.storage.reserve_gb)
     start_listener(config, reception, store.commitments)
     if config.metrics.enabled:

@@ -15,6 +15,8 @@ import numpy as np
 from appliance.result import Result
 from appliance.scan import Scan
 
+_naming = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Spool:
@@ -34,7 +36,7 @@ class Spool:
     def add_instance(self, preamble: memoryview, dataset: memoryview) -> str:
         """Store a received instance as a DICOM file, and return its digest."""
         digest = hashlib.sha256(dataset).hexdigest()
-        with durable(self.instance(digest)) as file:
+        with durable(self.instance(digest), name_first=True) as file:
             file.write(preamble)
             file.write(dataset)
         return digest
@@ -59,16 +61,24 @@ class Spool:
 
 
 @contextmanager
-def durable(path: Path) -> Iterator[BinaryIO]:
-    """Write a file so that it survives a power cut once the block has ended."""
+def durable(path: Path, name_first: bool = False) -> Iterator[BinaryIO]:
+    """Write a file so that it survives a power cut once the block has ended.
+
+    With `name_first`, a file that replaces none takes one commit of the file system's journal in place of two. A power
+    cut within the block can then leave it damaged, so it must count only once the ledger names it.
+    """
     make_folder(path.parent)
     partial = path.with_name(f"{path.name}.{threading.get_native_id()}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
+            with _naming:
+                if named := name_first and not path.exists():
+                    partial.replace(path)
             os.fsync(file.fileno())
-        partial.replace(path)
+        if not named:
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     _sync(path.parent)

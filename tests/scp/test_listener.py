@@ -20,7 +20,7 @@ from appliance.scp.reception import Reception
 from appliance.store import Store
 from appliance.store.jobs import State
 from appliance.store.spool import Spool
-from tests.support.node import configure, wait_until
+from tests.support.node import configure, listening, wait_until
 from tests.support.series import pet
 
 
@@ -28,16 +28,6 @@ from tests.support.series import pet
 def config(tmp_path):
     rest = '[[senders]]\nae_title = "PETMR"\nhost = "localhost"\ntracer = "PiB"\n'
     return configure(tmp_path, listener='tracer_ae_titles = { AMY_FBB = "florbetaben" }', rest=rest)
-
-
-@contextmanager
-def listening(config, reserve_gb=0):
-    store = Store(config.storage.directory)
-    server = start_listener(config, Reception(store, config.listener, reserve_gb), store.commitments)
-    try:
-        yield store
-    finally:
-        server.shutdown()
 
 
 @pytest.fixture

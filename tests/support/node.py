@@ -15,6 +15,9 @@ import psutil
 import pytest
 
 from appliance.config import load_config
+from appliance.scp.listener import start_listener
+from appliance.scp.reception import Reception
+from appliance.store import Store
 
 COMMAND = [sys.executable, "-m", "appliance"]
 
@@ -64,6 +67,16 @@ def fetch(config, path):
 def family(pid):
     root = psutil.Process(pid)
     return [root, *root.children(recursive=True)]
+
+
+@contextmanager
+def listening(config, reserve_gb=0):
+    store = Store(config.storage.directory)
+    server = start_listener(config, Reception(store, config.listener, reserve_gb), store.commitments)
+    try:
+        yield store
+    finally:
+        server.shutdown()
 
 
 @contextmanager
