@@ -11,7 +11,7 @@ from torch.nn import functional
 from appliance.inference.geometry import Grid, Volume, fit_affine, lattice, transform, translation
 from appliance.inference.template import FIELD_GRID, MNI_GRID, load_template, read_volume
 from appliance.regions import ADNI_SUMMARY, REGIONS
-from appliance.training.anatomy import CHANNEL, IN_BRAIN, read_compartments, tissues_of
+from appliance.training.anatomy import CHANNEL, IN_BRAIN, compartments_of, read_channels, tissues_of
 from appliance.training.heads import Head, template_head
 from appliance.training.registration import register
 from appliance.training.simulator import Placement, Scanner, Spread, acquire, draw_placement, draw_scanner
@@ -77,7 +77,7 @@ def draw(person: Person, rng: np.random.Generator, kind: str = "amyloid") -> Sim
 
 def load_person(label_map: Path) -> Person:
     """A map with no skull gets the template's. One with no parcels gets their names from the template."""
-    compartments = read_compartments(label_map)
+    compartments = compartments_of(read_channels(label_map))
     warp = register(tissues_of(compartments), load_template().tissues)
     if not compartments.data[CHANNEL["bone"]].any():
         compartments = _in_the_templates_skull(compartments, warp)

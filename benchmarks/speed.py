@@ -30,7 +30,7 @@ from benchmarks.reception import reception_table
 from benchmarks.series import make_series, renamed
 from benchmarks.timing import REPEATS, cost_of, median_s, memory_of
 from tests.support import pacs
-from tests.support.data import ROOT
+from tests.support.data import ROOT, SHARED
 from tests.support.node import COMMAND, configure, private_network, running_node, wait_until
 from tests.support.rewriting import read
 from tests.support.series import change, write
@@ -41,6 +41,7 @@ SERIES = [
     ((440, 440, 159), (1.65, 1.65, 1.65), 1),
     ((168, 168, 109), (2, 2, 2), 4),
 ]
+GE_SERIES = SHARED / "data/dicom/ge_discovery_st_sts001"
 PAGE, MARK = ROOT / "docs/performance.md", "<!-- benchmarks.speed -->"
 
 
@@ -125,7 +126,10 @@ def main(dccc: Path, cases: Path) -> None:
             markdown_table(["", *columns], rows),
             long_dynamic(),
             "### Reception",
-            reception_table(dict(list(series.items())[:2]), Path(name, "reception")),
+            reception_table(
+                dict(list(series.items())[:2]) | {"A GE scanner's, 267 slices": read(GE_SERIES)},
+                Path(name, "reception"),
+            ),
             "### Cohorts of routine cases",
             cohort_table(cases, dccc, Path(name, "cohort")),
         ]

@@ -34,9 +34,13 @@ def train() -> None:
 @out_option
 @click.option("--from", "origin", metavar="packaged|DIR", help="Start from these networks, and not from scratch.")
 @click.option(
-    "--network", "networks", type=click.Choice(["pose", "tissue", "warp"]), multiple=True, help="Train only this one."
+    "--network",
+    "networks",
+    type=click.Choice(["pose", "tissue", "warp", "grey"]),
+    multiple=True,
+    help="Train only this one.",
 )
-@click.option("--steps", type=click.IntRange(min=1), help="For each network. The default is 4,000 for pose, and 8,000.")
+@click.option("--steps", type=click.IntRange(min=1), help="For each network. The default is 4,000 to 8,000.")
 @device_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def normalizer(

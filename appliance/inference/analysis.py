@@ -84,7 +84,7 @@ def analyse(scan: Scan, model: Model, site: Site = ANY_SITE, for_report: bool = 
 
 
 def volume_from(voxels: np.ndarray, affine: np.ndarray) -> Volume:
-    """Scaled to at most 1, so that no unit is too large or too small for float32."""
+    """An odd unit is scaled away, so that none is too large or too small for float32."""
     data = torch.from_numpy(voxels.T)
     peak = max(float(data.max()), torch.finfo(torch.float32).tiny)
-    return Volume((data / peak)[None].contiguous(), affine[:, [2, 1, 0, 3]])
+    return Volume((data if 1 <= peak <= 1e7 else data / peak)[None].contiguous(), affine[:, [2, 1, 0, 3]])

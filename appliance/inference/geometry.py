@@ -136,11 +136,23 @@ class Volume:
 
     def coarsened(self, spacing_mm: float) -> Volume:
         """Average whole blocks of voxels up to about this spacing, so that sampling does not alias."""
-        factors = np.floor(spacing_mm / self.voxel_mm + 0.25).clip(1, self.data.shape[1:])
-        if (factors == 1).all():
+        if (block := self.blocks_for(spacing_mm)) == (1, 1, 1):
             return self
-        data = functional.avg_pool3d(self.data, [int(factor) for factor in factors])
-        return Volume(data, self.affine @ translation((factors - 1) / 2) @ np.diag([*factors, 1]))
+        if block not in self._coarse:
+            # avg_pool3d shares out only its channels between threads, so each slab is made a channel.
+            slabs = self.data[:, : self.data.shape[1] // block[0] * block[0]].unflatten(1, (-1, block[0]))
+            self._coarse[block] = Volume(functional.avg_pool3d(slabs, block)[:, :, 0], self.affine_of_blocks(block))
+        return self._coarse[block]
+
+    def blocks_for(self, spacing_mm: float) -> tuple[int, ...]:
+        return tuple(map(int, np.floor(spacing_mm / self.voxel_mm + 0.25).clip(1, self.data.shape[1:])))
+
+    def affine_of_blocks(self, block: tuple[int, ...]) -> np.ndarray:
+        return self.affine @ translation((np.array(block) - 1) / 2) @ np.diag([*block, 1])
+
+    @cached_property
+    def _coarse(self) -> dict[tuple[int, ...], Volume]:
+        return {}
 
     def blurred(self, fwhm_mm: float | np.ndarray) -> Volume:
         """Gaussian smoothing, with one width or one for each axis."""

@@ -11,15 +11,13 @@ from torch import Tensor
 from appliance import regions
 from appliance.inference.geometry import Volume, jacobian_determinant
 from appliance.inference.normalization import Normalized, Warp
-from appliance.inference.template import BRAIN, FIELD_GRID, MNI_GRID, Tissue, load_template
+from appliance.inference.template import FIELD_GRID, MNI_GRID, load_template
+from appliance.inference.territories import territories
 from appliance.result import RegionalSuvr
 
-GREY = [Tissue.CORTEX, Tissue.DEEP_GREY, Tissue.CEREBELLAR_GREY, Tissue.CEREBELLAR_WHITE]
-WHITE = [Tissue.WHITE, Tissue.CEREBELLAR_WHITE, Tissue.BRAINSTEM]
-# The estimate of grey matter is more blurred than a segmentation of an MRI, so its mean holds too much of the white
-# matter and of its own outer rim. These shares of each are taken out again, for each tissue of GREY. They are
-# from `python -m benchmarks.spill`. The last row serves the whole cerebellum, whose white matter belongs to it.
-SPILL = ((0.40, 0.58), (0.41, 0.09), (0.06, 0.11), (0.0, 0.11))
+# Where a scan leaves doubt, the weights lean towards the usual, and so a SUVR does too. This is the line of ours on the
+# true one, over cerebellar grey, in simulation. It is from `python -m benchmarks.calibration`.
+SLOPE, INTERCEPT = 0.932, 0.088
 PONS_Z_MM = (-44, -24)
 
 
@@ -45,52 +43,25 @@ def _standard_voxels() -> list[Tensor]:
 
 @dataclass(frozen=True)
 class Tally:
-    """For each FreeSurfer label, the volume and the activity of its own tissue, of white matter, and of its rim."""
+    """For each FreeSurfer label, the person's own volume of it and the activity in that."""
 
     volumes: Tensor
     activities: Tensor
 
-    def means(self, labels: Sequence[int]) -> list[float]:
-        return (self.activities[:, labels].sum(1) / self.volumes[:, labels].sum(1)).tolist()
-
     def mean(self, labels: Sequence[int]) -> float:
-        own, white, rim = self.means(labels)
-        of_white, of_rim = SPILL[_channels()[min(labels)]]
-        return own + of_white * (own - white) + of_rim * (own - rim)
+        return float(self.activities[list(labels)].sum() / self.volumes[list(labels)].sum())
 
 
 def tally(normalized: Normalized) -> Tally:
     """The template only names the grey matter. Where it lies, fold by fold, is read from the scan itself."""
-    voxels, labels, channels = _territory_voxels()
-    warp, tissues = normalized.anatomical, normalized.tissues
-    around = torch.stack([tissues.data[WHITE].sum(0), tissues.data[BRAIN.stop :].sum(0)])
-    shares = Volume(torch.cat([tissues.data[GREY], around]), tissues.affine).sample(warp.points_at(voxels))
-    own, white, outside = shares.gather(0, channels[None])[0], *shares[-2:]
+    warp, grey = normalized.anatomical, normalized.grey
     stretch = jacobian_determinant(warp.coarse_points, FIELD_GRID.spacing_mm).clamp(min=0)
     volume = Volume(stretch[None], FIELD_GRID.affine).regridded(MNI_GRID)[0] * warp.in_view
-    weights = (torch.stack([own, white, own * outside]) * volume.take(voxels)).double()
-    volumes, activities = (
-        torch.stack([labels.bincount(row) for row in each]) for each in (weights, weights * warp.image.take(voxels))
-    )
-    return Tally(volumes, activities)
-
-
-@cache
-def _channels() -> list[int]:
-    """For each label, the place of its tissue in GREY."""
-    channels = [0] * (int(load_template().territories.max()) + 1)
-    for index, labels in enumerate((regions.DEEP_GREY, regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE), 1):
-        for label in labels:
-            channels[label] = index
-    return channels
-
-
-@cache
-def _territory_voxels() -> tuple[Tensor, Tensor, Tensor]:
-    """The flat indices of the voxels with a territory, their labels, and the place in GREY of their tissues."""
-    territories = load_template().territories.flatten()
-    voxels = territories.nonzero()[:, 0]
-    return voxels, territories[voxels], torch.tensor(_channels())[territories[voxels]]
+    sums = torch.zeros(2, int(load_template().territories.max()) + 1, dtype=torch.float64)
+    for channel, (voxels, labels) in zip(grey.data, territories(), strict=True):
+        weights = (Volume(channel[None], grey.affine).sample(warp.points_at(voxels))[0] * volume.take(voxels)).double()
+        sums.index_add_(1, labels, torch.stack([weights, weights * warp.image.take(voxels)]))
+    return Tally(*sums)
 
 
 def regional_numbers(normalized: Normalized) -> dict[str, Any]:
@@ -98,9 +69,12 @@ def regional_numbers(normalized: Normalized) -> dict[str, Any]:
     own, grey, whole = tally(normalized), regions.CEREBELLAR_GREY, regions.WHOLE_CEREBELLUM
     levels = {reference: own.mean(reference.both) for reference in (grey, whole)}
 
+    def suvr(labels: Sequence[int], reference: regions.Region) -> float:
+        return round((own.mean(labels) - INTERCEPT * levels[grey]) / SLOPE / levels[reference], 3)
+
     def row(name: str, left: tuple[int, ...], reference: regions.Region) -> RegionalSuvr:
         sides = {"left": left, "right": regions.mirrored(left), "both": left + regions.mirrored(left)}
-        suvrs = {side: round(own.mean(labels) / levels[reference], 3) for side, labels in sides.items()}
+        suvrs = {side: suvr(labels, reference) for side, labels in sides.items()}
         return RegionalSuvr.model_validate({"region": name, "reference": reference.name} | suvrs)
 
     others = {name: mean_in(normalized.anatomical, mask) for name, mask in _white_references().items()}
@@ -111,7 +85,7 @@ def regional_numbers(normalized: Normalized) -> dict[str, Any]:
         "references": {
             name: round(mean / levels[grey], 3) for name, mean in (others | {whole.name: levels[whole]}).items()
         },
-        "adni_suvr": round(own.mean(regions.ADNI_SUMMARY) / levels[whole], 3),
+        "adni_suvr": suvr(regions.ADNI_SUMMARY, whole),
     }
 
 

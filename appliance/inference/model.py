@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError
 
 from appliance.config import Inference, SetupError
-from appliance.inference.networks import PoseNet, TissueNet, WarpNet
+from appliance.inference.networks import GreyNet, PoseNet, TissueNet, WarpNet
 from appliance.inference.resnet import ResNet
 from appliance.inference.template import ASSETS
 
@@ -25,6 +25,7 @@ class Model:
     pose: PoseNet
     tissue: TissueNet
     warp: WarpNet
+    grey: GreyNet
     second_reader: ResNet
     device: torch.device
     version: str
@@ -45,20 +46,28 @@ def _keep_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
+def folder_with(name: str, folder: Path) -> Path:
+    """Where a site's folder lacks the grey network or the second reader, the packaged one serves."""
+    return folder if (folder / name).exists() else ASSETS
+
+
 @cache
 def load_model(settings: Inference) -> Model:
     _keep_freed_memory()
     device = choose_device(settings.device)
     folder: Path = settings.models or ASSETS
-    classifier = (folder if (folder / CLASSIFIER).exists() else ASSETS) / CLASSIFIER
+    classifier, grey_folder = (
+        folder_with(CLASSIFIER, folder) / CLASSIFIER,
+        folder_with(GreyNet.path(folder).name, folder),
+    )
     try:
         pose, tissue, warp = PoseNet.load(folder), TissueNet.load(folder), WarpNet.load(folder)
-        second_reader = ResNet.load(classifier)
+        grey, second_reader = GreyNet.load(grey_folder), ResNet.load(classifier)
     except (OSError, ValueError, SafetensorError) as error:
         raise SetupError(f"The networks in {folder} cannot be loaded: {error}") from error
     digest = hashlib.sha256()
-    for file in (pose.path(folder), tissue.path(folder), warp.path(folder), classifier):
+    for file in (pose.path(folder), tissue.path(folder), warp.path(folder), grey.path(grey_folder), classifier):
         digest.update(file.read_bytes())
-    return Model(
-        pose.to(device), tissue.to(device), warp.to(device), second_reader.to(device), device, digest.hexdigest()[:12]
-    )
+    for network in (pose, tissue, warp, grey, second_reader):
+        network.to(device)
+    return Model(pose, tissue, warp, grey, second_reader, device, digest.hexdigest()[:12])

@@ -1,7 +1,8 @@
-"""The normalizer's three networks, and the files that hold them."""
+"""The normalizer's networks, and the files that hold them."""
 
 import json
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,9 +10,10 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from appliance.inference.geometry import Grid, Volume, spline
-from appliance.inference.template import BRAIN, BRAIN_CENTRE_MM, FIELD_GRID, INTRACRANIAL, Tissue, load_template
+from appliance.inference.template import BRAIN, BRAIN_CENTRE_MM, FIELD_GRID, GREY, INTRACRANIAL, Tissue, load_template
 from appliance.inference.unet import UNet
 
 WEIGHTS_FORMAT = "1"
@@ -91,6 +93,28 @@ class TissueNet(Network):
     def forward(self, images: Tensor) -> Tensor:
         """From images on IMAGE_GRID, logits ``[batch, Tissue, i, j, k]`` on FIELD_GRID."""
         return 4 * self.unet(standardize(images))
+
+
+class GreyNet(Network):
+    """Weighs the voxels, so that a weighted mean of the PET is its mean in the person's own labels.
+
+    The tissue fractions alone would not do: they are more blurred than an MRI's, and take in too much of the white
+    matter and the fluid around. A weight is a multiple of its tissue's fraction, and can be negative.
+    """
+
+    name = "grey"
+
+    def __init__(self, widths: Sequence[int] = (8, 24, 48, 64)) -> None:
+        super().__init__(widths=widths)
+        self.unet = UNet(8 + len(Tissue), len(GREY), widths, stem=1, stride=1)
+
+    def forward(self, images: Tensor, tissues: Tensor) -> Tensor:
+        """From images on IMAGE_GRID and their tissues, ``[batch, GREY, i, j, k]`` on FIELD_GRID."""
+        # The brain never reaches the outer four voxels.
+        inner, fine = tissues[..., 4:-4, 4:-4, 4:-4], standardize(images[..., 8:-8, 8:-8, 8:-8])[:, 0]
+        octants = [fine[:, i::2, j::2, k::2] for i, j, k in product((0, 1), repeat=3)]
+        factors = 1 + self.unet(torch.cat([torch.stack(octants, dim=1), 2 * inner], dim=1))
+        return functional.pad(inner[:, GREY] * factors, (4,) * 6)
 
 
 def _landmarks(tissues: Tensor) -> Tensor:

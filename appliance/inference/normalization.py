@@ -1,7 +1,7 @@
 """The non-linear step: from a posed scan to its two warps, and the scan as each shows it in MNI space."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,7 +11,8 @@ from appliance.inference.geometry import Volume, transform
 from appliance.inference.model import Model
 from appliance.inference.networks import TissueNet, mixed_precision
 from appliance.inference.pose import Pose
-from appliance.inference.template import FIELD_GRID, IMAGE_GRID, MNI_GRID, load_template
+from appliance.inference.template import FIELD_GRID, IMAGE_GRID, MNI_GRID
+from appliance.inference.territories import named_voxels
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Normalized:
     """The scan on IMAGE_GRID after the affine alone."""
     tissues: Volume
     """The estimated tissue fractions, in the scanner."""
+    grey: Volume
+    """For each tissue of GREY, the weights that give its means, in the scanner."""
     anatomical: Warp
     """Follows the person's anatomy. It is the right one for regions whose yardstick is their own MRI."""
     standard: Warp
@@ -78,9 +81,11 @@ class Normalized:
 
 def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
     image = posed(scan, pose)
+    seen, in_scanner = image.to(model.device), pose.to_scanner @ FIELD_GRID.affine
     with mixed_precision(model.device):
-        readings = read_tissues(image.to(model.device), model.tissue)
+        readings = read_tissues(seen, model.tissue)
         tissues = readings.mean(0)
+        grey = model.grey(seen[None], tissues[None])[0]
         fields = model.warp.standard(readings)[-1]
         anatomical = model.warp.anatomical(tissues[None])[-1][0]
 
@@ -90,16 +95,12 @@ def normalize(scan: Volume, pose: Pose, model: Model) -> Normalized:
     return Normalized(
         pose=pose,
         posed=image,
-        tissues=Volume(tissues.cpu(), pose.to_scanner @ FIELD_GRID.affine),
-        anatomical=warp(anatomical, _labelled_voxels()),
+        tissues=Volume(tissues.cpu(), in_scanner),
+        grey=Volume(grey.cpu().contiguous(), in_scanner),
+        anatomical=warp(anatomical, named_voxels()),
         standard=warp(fields.mean(0)),
         opinions=tuple(map(warp, fields)),
     )
-
-
-@cache
-def _labelled_voxels() -> Tensor:
-    return (load_template().parcels + load_template().territories).flatten().nonzero()[:, 0]
 
 
 def posed(scan: Volume, pose: Pose) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from appliance.inference.geometry import Volume, fit_affine, lattice, transform, translation
+from appliance.inference.geometry import Volume, fit_affine, transform, translation
 from appliance.inference.networks import POSE_GRID, PoseNet, mixed_precision
 from appliance.scan import Cause, Withheld
 
@@ -41,7 +41,7 @@ def find_pose(image: Volume, network: PoseNet) -> Pose:
 def _views(image: Volume) -> list[np.ndarray]:
     """Upright views centred on the activity: one for a brain scan, and overlapping ones along a body."""
     roots = image.data[0].clamp(min=0).sqrt()
-    active = lattice(roots.shape, image.affine)[roots > roots.mean() / 2]
+    active = transform(image.affine, (roots > roots.mean() / 2).nonzero().float())
     if not len(active):
         return []
     height = active[:, 2]

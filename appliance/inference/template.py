@@ -38,6 +38,8 @@ class Tissue(IntEnum):
 
 BRAIN = slice(Tissue.VENTRICLE)
 INTRACRANIAL = slice(Tissue.SKULL)
+# What regions are made of.
+GREY = [Tissue.CORTEX, Tissue.DEEP_GREY, Tissue.CEREBELLAR_GREY, Tissue.CEREBELLAR_WHITE]
 
 
 @dataclass(frozen=True)

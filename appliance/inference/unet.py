@@ -34,18 +34,19 @@ class Residual(nn.Module):
         self.conv = Conv(width, width, gain=0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.conv(functional.silu(x))
+        change = self.conv(functional.silu(x))
+        return change.add_(x) if change.dtype == x.dtype else x + change
 
 
 class UNet(nn.Module):
-    """Maps ``[batch, inputs, i, j, k]`` to ``[batch, outputs, i/2, j/2, k/2]``.
+    """Maps ``[batch, inputs, i, j, k]`` to ``[batch, outputs, i/stride, j/stride, k/stride]``.
 
     Each level has its width and halves the lattice. Deeper levels are cheap, so they get more layers.
     """
 
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], stem: int = 4) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], stem: int = 4, stride: int = 2) -> None:
         super().__init__()
-        self.stem = Conv(inputs, widths[0], stem, stride=2)
+        self.stem = Conv(inputs, widths[0], stem, stride)
         self.down = nn.ModuleList(
             nn.Sequential(
                 Conv(fine, coarse, 2, stride=2, gain=1.0), *(Residual(coarse) for _ in range(min(level + 2, 3)))

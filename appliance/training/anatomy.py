@@ -1,8 +1,10 @@
 """FreeSurfer-style label maps as fractions of the compartments that take up tracer differently."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -52,18 +54,27 @@ def channels_of(labels: Tensor) -> Tensor:
     return table[labels.long()]
 
 
-def read_compartments(path: Path) -> Volume:
-    """Read a label map as fractions at about 2 mm, with the lowest slice drawn out into a neck."""
+def read_channels(path: Path) -> Volume:
+    """Read a label map as the compartment of each voxel."""
     labels = read_volume(path)
-    channels = channels_of(labels.data)
-    parts = [Volume((channels == index).float(), labels.affine).coarsened(2.0) for index in CHANNEL.values()]
-    fractions = torch.cat([part.data for part in parts])
+    return Volume(channels_of(labels.data), labels.affine)
+
+
+def compartments_of(channels: Volume) -> Volume:
+    """Fractions at about 2 mm, with the lowest slice drawn out into a neck."""
+    factors = channels.blocks_for(2.0)
+    shape = [size // factor for size, factor in zip(channels.data.shape[1:], factors, strict=True)]
+    counts, one = torch.zeros(len(COMPARTMENTS) + 1, *shape), torch.ones(1, *shape)
+    for start in np.ndindex(factors):
+        voxels = channels.data[:, *map(slice, start, np.multiply(shape, factors), factors, strict=True)]
+        counts.scatter_add_(0, voxels.long(), one)
+    fractions = counts[:-1] / math.prod(factors)
     # The very lowest slices of a label map are often cut obliquely, and so part empty.
     neck = fractions[..., 3:4] * ~IN_BRAIN.view(-1, 1, 1, 1)
     fractions[..., :3] += neck * (1 - fractions[..., :3].sum(0))
     fractions = torch.cat([neck.expand(-1, -1, -1, NECK_VOXELS), fractions], dim=-1)
     padded = functional.pad(fractions, (0, 2, 2, 2, 2, 2))
-    return Volume(padded, parts[0].affine @ translation([-2, -2, -NECK_VOXELS]))
+    return Volume(padded, channels.affine_of_blocks(factors) @ translation([-2, -2, -NECK_VOXELS]))
 
 
 def tissues_of(compartments: Volume) -> Volume:

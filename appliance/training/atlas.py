@@ -10,7 +10,15 @@ from torch import Tensor
 
 from appliance.inference.geometry import Volume, lattice, transform
 from appliance.inference.template import FIELD_GRID, IMAGE_GRID, MNI_GRID, read_volume
-from appliance.training.anatomy import CHANNEL, COMPARTMENTS, IN_BRAIN, channels_of, read_compartments, tissues_of
+from appliance.training.anatomy import (
+    CHANNEL,
+    COMPARTMENTS,
+    IN_BRAIN,
+    channels_of,
+    compartments_of,
+    read_channels,
+    tissues_of,
+)
 from appliance.training.registration import register
 
 ICBM = "nilearn/datasets/data/mni_icbm152_{}_tal_nlin_sym_09a_converted.nii.gz"
@@ -91,7 +99,7 @@ def _with_skull(brain: Volume, label_maps: list[Path]) -> Volume:
     outside = ~IN_BRAIN
     outside[CHANNEL["ventricle"]] = False
     for path in label_maps:
-        head = read_compartments(path)
+        head = compartments_of(read_channels(path))
         warp = register(tissues_of(head), tissues_of(brain).data)
         points = Volume(warp.movedim(-1, 0), FIELD_GRID.affine).sample(IMAGE_GRID.points, "border").movedim(0, -1)
         fractions = head.sample(points, "border")

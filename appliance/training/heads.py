@@ -13,7 +13,7 @@ from torch import Tensor
 from appliance.config import SetupError
 from appliance.inference.geometry import Volume, fit_affine, lattice
 from appliance.inference.template import ASSETS, FIELD_GRID, INTRACRANIAL, MNI_GRID, load_template, read_volume
-from appliance.training.anatomy import CHANNEL, read_compartments, tissues_of
+from appliance.training.anatomy import CHANNEL, compartments_of, read_channels, tissues_of
 from appliance.training.registration import register
 from appliance.training.unified import standard_warp, t1_of
 
@@ -27,6 +27,8 @@ class Head:
     standard: Tensor
     standard_if_mirrored: Tensor
     """To the mirror image of SPM's priors, which are not symmetric."""
+    channels: Volume | None = None
+    """The compartment of each of the label map's own voxels."""
 
     @cached_property
     def tissues(self) -> Volume:
@@ -76,7 +78,7 @@ class Head:
         return (maps[CHANNEL["muscle"]] + maps[CHANNEL["skin"]]) * ((self.mni_points[..., 2] + 30) / 40).clamp(0, 1)
 
     def to(self, device: torch.device) -> Head:
-        return Head(*(getattr(self, each.name).to(device) for each in fields(self)))
+        return Head(*(part.to(device) for each in fields(self) if (part := getattr(self, each.name)) is not None))
 
     def coarsened(self, spacing_mm: float) -> Head:
         return replace(self, compartments=self.compartments.coarsened(spacing_mm))
@@ -92,7 +94,7 @@ def template_head() -> Head:
 
 def load_head(label_map: Path, priors: Volume, cache: Path) -> Head:
     """Read a whole-head label map. Its warps take seconds to find, so they are kept in `cache`."""
-    compartments = read_compartments(label_map)
+    compartments = compartments_of(channels := read_channels(label_map))
     if not compartments.data[CHANNEL["bone"]].any():
         raise SetupError(f"{label_map} has no skull (label 515). Training needs whole-head label maps.")
     kept = cache / f"{zlib.crc32(label_map.read_bytes(), zlib.crc32(priors.data.numpy().data)):08x}.safetensors"
@@ -107,4 +109,4 @@ def load_head(label_map: Path, priors: Volume, cache: Path) -> Head:
         }
         cache.mkdir(parents=True, exist_ok=True)
         save_file({name: warp.contiguous() for name, warp in warps.items()}, kept)
-    return Head(compartments, **load_file(kept))
+    return Head(compartments, **load_file(kept), channels=channels)

@@ -165,6 +165,3 @@ class WarpLesson(Lesson):
             found, true = (values @ self.masks.T).log().unbind(1)
             cortex, cerebellum = (found - true).T
             return (torch.stack([cortex, cerebellum, cortex - cerebellum]).square() + 1e-4).sqrt().mean()
-
-
-LESSONS: dict[str, type[Lesson]] = {lesson.network.name: lesson for lesson in (PoseLesson, TissueLesson, WarpLesson)}

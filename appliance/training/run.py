@@ -9,15 +9,20 @@ import torch
 from rich.progress import Progress
 
 from appliance.config import Inference, SetupError
-from appliance.inference.model import CLASSIFIER, load_model
+from appliance.inference.model import CLASSIFIER, folder_with, load_model
 from appliance.inference.networks import Network, WarpNet
 from appliance.inference.template import ASSETS
 from appliance.manifest import read_manifest
 from appliance.training import loop
+from appliance.training.grey import GreyLesson
 from appliance.training.heads import load_head
-from appliance.training.lessons import LESSONS, Lesson
+from appliance.training.lessons import Lesson, PoseLesson, TissueLesson, WarpLesson
 from appliance.training.pairs import PairedLesson, read_pair
 from appliance.training.unified import read_priors
+
+LESSONS: dict[str, type[Lesson]] = {
+    each.network.name: each for each in (PoseLesson, TissueLesson, WarpLesson, GreyLesson)
+}
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,8 @@ class Run:
             heads = [load_head(path, spm, self.out / "warps") for path in paths]
         for name, lesson in LESSONS.items():
             if not networks or name in networks:
-                self._train(
-                    lesson(heads, self.out, self.device), lesson.network.load(self.start) if self.start else None
-                )
+                folder = self.start and folder_with(lesson.network.path(self.start).name, self.start)
+                self._train(lesson(heads, self.out, self.device), lesson.network.load(folder) if folder else None)
 
     def on_pairs(self, manifest: Path) -> None:
         """Pairs teach the anatomical warp only. From scratch too, the standard warp stays the packaged one."""
@@ -69,6 +73,6 @@ def fill_out(out: Path, source: Path) -> None:
         raise SetupError(f"Training would overwrite the networks in {out}. Give --out a folder of its own.")
     load_model(Inference(device="cpu", models=source))
     out.mkdir(parents=True, exist_ok=True)
-    for file in (*(lesson.network.path(source) for lesson in LESSONS.values()), source / CLASSIFIER):
-        if file.exists() and not (out / file.name).exists():
-            shutil.copyfile(file, out / file.name)
+    for name in (*(lesson.network.path(out).name for lesson in LESSONS.values()), CLASSIFIER):
+        if not (out / name).exists():
+            shutil.copyfile(folder_with(name, source) / name, out / name)

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from itertools import islice
 
@@ -11,14 +12,17 @@ from appliance.cli import main
 from appliance.config import Inference
 from appliance.inference.geometry import Volume, jacobian_determinant
 from appliance.inference.model import load_model
-from appliance.inference.networks import PoseNet
-from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, load_template
+from appliance.inference.networks import GreyNet, PoseNet
+from appliance.inference.template import ASSETS, BRAIN, FIELD_GRID, GREY, IMAGE_GRID, load_template
 from appliance.training import loop
+from appliance.training.anatomy import compartments_of, read_channels
+from appliance.training.grey import GreyLesson
 from appliance.training.heads import template_head
 from appliance.training.lessons import POSED, Lesson, PoseLesson, mirrored
 from appliance.training.registration import register
 from appliance.training.simulator import draw_placement
 from appliance.training.unified import PRIOR_FILES, read_priors, standard_warp, t1_of
+from appliance.training.variety import varied
 
 CPU = torch.device("cpu")
 
@@ -98,3 +102,29 @@ def test_the_command_makes_networks_that_the_node_can_load(shared, priors, tmp_p
     assert load_model(Inference(models=tmp_path)).version != load_model(Inference()).version
     ended = CliRunner().invoke(main, [*arguments, str(shared / "data/anatomy/aomic_0001.nii.gz")])
     assert (ended.exit_code, "has no skull" in ended.output) == (2, True)
+
+
+def test_a_varied_head_has_other_borders_and_the_same_bulk(shared):
+    channels = read_channels(shared / "data/anatomy/synthseg_03.nii.gz")
+    head = replace(template_head(), compartments=compartments_of(channels), channels=channels)
+    before, after = head.compartments.data, varied(head, np.random.default_rng(1)).compartments.data
+    assert after.min() >= 0
+    assert torch.allclose(after.sum(0), before.sum(0), atol=1e-5)
+    assert 0.02 < (after[0] - before[0]).abs().sum() / before[0].sum() < 0.5
+
+
+def test_the_grey_network_beats_the_plain_fractions_on_new_scans():
+    lesson, rng = GreyLesson([template_head()], ASSETS, CPU), np.random.default_rng(2)
+    examples = [lesson.example(rng) for _ in range(4)]
+    batch = {name: torch.stack([example[name] for example in examples]) for name in examples[0]}
+    with torch.no_grad():
+        plain, weighed = (
+            lesson.losses(each, batch) for each in (lambda _, tissues: tissues[:, GREY], GreyNet.load(ASSETS))
+        )
+    assert weighed["means"] < 0.7 * plain["means"]
+
+
+def test_a_folder_of_networks_from_the_first_release_loads(tmp_path):
+    for name in ("pose", "tissue", "warp"):
+        shutil.copy(ASSETS / f"{name}.safetensors", tmp_path)
+    assert load_model(Inference(models=tmp_path)).version == load_model(Inference()).version
