@@ -20,8 +20,8 @@ def territories() -> list[tuple[Tensor, Tensor]]:
     deep = torch.isin(names, torch.tensor(regions.DEEP_GREY))
     cerebellum = torch.isin(names, torch.tensor(regions.WHOLE_CEREBELLUM.both))
     around = Volume(cerebellum[None].float(), MNI_GRID.affine).blurred(10.0).data[0] > 0.05
-    sides = (torch.where(left, *labels) * around for labels in (regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE))
-    maps = [each.flatten() for each in (names * ~(deep | cerebellum), names * deep, *sides)]
+    sides = [torch.where(left, *labels) * around for labels in (regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE)]
+    maps = torch.stack([names * ~(deep | cerebellum), names * deep, *sides]).flatten(1)
     return [(voxels := each.nonzero()[:, 0], each[voxels]) for each in maps]
 
 

@@ -89,7 +89,8 @@ def _nearest_affine(warp: Tensor) -> np.ndarray:
 
 
 def template_head() -> Head:
-    return Head(read_volume(ASSETS / "head.nii.gz"), *[FIELD_GRID.points] * 3)
+    points = FIELD_GRID.points
+    return Head(read_volume(ASSETS / "head.nii.gz"), points, points, points)
 
 
 def load_head(label_map: Path, priors: Volume, cache: Path) -> Head:

@@ -15,7 +15,7 @@ from appliance.inference.model import load_model
 from appliance.inference.networks import GreyNet, PoseNet
 from appliance.inference.template import ASSETS, BRAIN, FIELD_GRID, GREY, IMAGE_GRID, load_template
 from appliance.training import loop
-from appliance.training.anatomy import compartments_of, read_channels
+from appliance.training.anatomy import NECK_VOXELS, compartments_of, read_channels
 from appliance.training.grey import GreyLesson
 from appliance.training.heads import template_head
 from appliance.training.lessons import POSED, Lesson, PoseLesson, mirrored
@@ -23,6 +23,7 @@ from appliance.training.registration import register
 from appliance.training.simulator import draw_placement
 from appliance.training.unified import PRIOR_FILES, read_priors, standard_warp, t1_of
 from appliance.training.variety import varied
+from benchmarks.heads import load_person
 
 CPU = torch.device("cpu")
 
@@ -109,13 +110,15 @@ def test_a_varied_head_has_other_borders_and_the_same_bulk(shared):
     head = replace(template_head(), compartments=compartments_of(channels), channels=channels)
     before, after = head.compartments.data, varied(head, np.random.default_rng(1)).compartments.data
     assert after.min() >= 0
-    assert torch.allclose(after.sum(0), before.sum(0), atol=1e-5)
+    # The neck is drawn out from the lowest slices, and follows any fluid in them.
+    assert torch.allclose(after.sum(0)[..., NECK_VOXELS + 3 :], before.sum(0)[..., NECK_VOXELS + 3 :], atol=1e-5)
     assert 0.02 < (after[0] - before[0]).abs().sum() / before[0].sum() < 0.5
 
 
-def test_the_grey_network_beats_the_plain_fractions_on_new_scans():
-    lesson, rng = GreyLesson([template_head()], ASSETS, CPU), np.random.default_rng(2)
-    examples = [lesson.example(rng) for _ in range(4)]
+def test_the_grey_network_beats_the_plain_fractions_on_a_new_head(shared):
+    head = load_person(shared / "data/anatomy/synthseg_04.nii.gz").head
+    lesson, rng = GreyLesson([head], ASSETS, CPU), np.random.default_rng(2)
+    examples = [lesson.example(rng) for _ in range(8)]
     batch = {name: torch.stack([example[name] for example in examples]) for name in examples[0]}
     with torch.no_grad():
         plain, weighed = (
