@@ -20,8 +20,11 @@ def territories() -> list[tuple[Tensor, Tensor]]:
     deep = torch.isin(names, torch.tensor(regions.DEEP_GREY))
     cerebellum = torch.isin(names, torch.tensor(regions.WHOLE_CEREBELLUM.both))
     around = Volume(cerebellum[None].float(), MNI_GRID.affine).blurred(10.0).data[0] > 0.05
-    sides = [torch.where(left, *labels) * around for labels in (regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE)]
-    maps = torch.stack([names * ~(deep | cerebellum), names * deep, *sides]).flatten(1)
+    grey, white = (
+        around * torch.where(left, each[0], each[1])
+        for each in (regions.CEREBELLAR_GREY.both, regions.CEREBELLAR_WHITE)
+    )
+    maps = torch.stack([names * ~(deep | cerebellum), names * deep, grey, white]).flatten(1)
     return [(voxels := each.nonzero()[:, 0], each[voxels]) for each in maps]
 
 

@@ -59,7 +59,6 @@ def _pages(document: Document, source: Source, pdf: bytes) -> list[Dataset]:
             image = SCImage(
                 pixel_array=np.array(bitmap.to_numpy()[:PAGE_ROWS, :, :3]),
                 photometric_interpretation="RGB",
-                bits_allocated=8,
                 coordinate_system="PATIENT",
                 patient_orientation=("L", "F"),
                 study_instance_uid=source.header["StudyInstanceUID"],

@@ -14,15 +14,18 @@ from torch.nn import functional
 from appliance.inference.geometry import Volume, transform
 from appliance.inference.networks import POSE_GRID, Network, PoseNet, TissueNet, WarpNet, mixed_precision
 from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, INTRACRANIAL, load_template, on_field_grid
+from appliance.training.anatomy import IN_BRAIN
 from appliance.training.heads import Head
 from appliance.training.simulator import Placement, Spread, acquire, draw_placement, draw_scanner
-from appliance.training.uptake import draw_uptake, paint, smooth_noise
+from appliance.training.uptake import Uptake, draw_uptake, infarct, paint, smooth_noise
 
 ANYWHERE = Spread(degrees=(22, 12, 18), shift_mm=38, size=0.92, size_spread=0.06, warp_mm=3.0)
 NEARLY_POSED = Spread(degrees=(4, 3, 3), shift_mm=5, size=1.0, size_spread=0.035, warp_mm=3.0)
 POSED = Spread(degrees=(1.8, 1.2, 1.2), shift_mm=1.5, size=1.0, size_spread=0.016, warp_mm=4.5)
 # An error of 1% in the standard masks' means weighs as much as one of 0.6 mm in the warp.
 MM_PER_SHARE = 60
+# An infarct looks like fluid, so a warp would close it. Shrinking one by a tenth weighs as much as 0.3 mm.
+MM_PER_INFARCT, INFARCT_SHARE = 3, 0.6
 
 # Each entry is [channel, i, j, k]. The channels of one whose name ends in "_mm" are x, y and z.
 # An entry "a_if_mirrored_mm" stands in for "a_mm" when the example is mirrored.
@@ -55,9 +58,11 @@ class Lesson(ABC):
     @abstractmethod
     def losses(self, network: Network, batch: Example) -> dict[str, Tensor]: ...
 
-    def _scan(self, placement: Placement, rng: np.random.Generator) -> tuple[Head, Tensor]:
+    def _scan(
+        self, placement: Placement, rng: np.random.Generator, uptake: Uptake | None = None
+    ) -> tuple[Head, Tensor]:
         head = self.heads[int(rng.integers(len(self.heads)))]
-        return head, acquire(head, paint(head, draw_uptake(rng)), placement, draw_scanner(rng))
+        return head, acquire(head, paint(head, uptake or draw_uptake(rng)), placement, draw_scanner(rng))
 
 
 class PoseLesson(Lesson):
@@ -136,10 +141,15 @@ class WarpLesson(Lesson):
 
     def example(self, rng: np.random.Generator) -> Example:
         placement = draw_placement(IMAGE_GRID, POSED, rng)
-        head, image = self._scan(placement, rng)
+        radius_mm = rng.uniform(8, 28) * (rng.random() < INFARCT_SHARE)
+        head, image = self._scan(placement, rng, uptake := replace(draw_uptake(rng), lesion_radius_mm=radius_mm))
         with torch.no_grad(), mixed_precision(image.device):
             example = {"tissues": self.tissue_net(image[None])[0].softmax(0).contiguous()}
         example["image"] = functional.avg_pool3d(image, 2)
+        maps = head.compartments
+        lost = (infarct(head, uptake) < 0.55) * maps.data[IN_BRAIN].sum(0) * (radius_mm > 0)
+        points = transform(head.from_mni, placement.to_mni(FIELD_GRID))
+        example["infarct"] = Volume(lost[None], maps.affine).coarsened(FIELD_GRID.spacing_mm).sample(points)
         for name in ("anatomical", "standard", "standard_if_mirrored"):
             points = placement.from_mni(transform(np.linalg.inv(head.from_mni), getattr(head, name)))
             example[f"{name}_mm"] = (points - FIELD_GRID.points).movedim(-1, 0)
@@ -153,6 +163,8 @@ class WarpLesson(Lesson):
                 losses[f"{name}_{stage}_mm"] = (error_mm * self.weight).sum()
                 if name == "standard":
                     losses[f"means_{stage}"] = MM_PER_SHARE * self._error_of_means(fields, batch)
+                else:
+                    losses[f"infarct_{stage}"] = MM_PER_INFARCT * _error_of_infarcts(fields, batch)
         return losses
 
     def _error_of_means(self, fields: Tensor, batch: Example) -> Tensor:
@@ -165,3 +177,13 @@ class WarpLesson(Lesson):
             found, true = (values @ self.masks.T).log().unbind(1)
             cortex, cerebellum = (found - true).T
             return (torch.stack([cortex, cerebellum, cortex - cerebellum]).square() + 1e-4).sqrt().mean()
+
+
+def _error_of_infarcts(fields: Tensor, batch: Example) -> Tensor:
+    """In the share of MNI space that each takes up."""
+    with torch.autocast(fields.device.type, enabled=False):
+        both = torch.stack([fields, batch["anatomical_mm"]], dim=1).movedim(2, -1)
+        pairs = zip(batch["infarct"], FIELD_GRID.points_like(both) + both, strict=True)
+        found, true = torch.cat([Volume(mask, FIELD_GRID.affine).sample(at).sum((2, 3, 4)) for mask, at in pairs]).T
+        # The 30 voxels keep a small or absent one from counting.
+        return ((found - true).abs() / (true + 30)).mean()
