@@ -15,7 +15,7 @@ from appliance.inference.pose import find_pose
 from appliance.regions import REPORTED
 from appliance.tracers import TRACERS
 from appliance.training.agreement import HEADINGS, agreement, markdown_table
-from appliance.training.uptake import OTHER_KINDS, infarct
+from appliance.training.uptake import OTHER_KINDS, lost_tissue
 from benchmarks.heads import Person, Simulated, as_image, draw
 
 # Kang et al., J Nucl Med 2023;64:659, on real scans against each person's FreeSurfer labels.
@@ -77,8 +77,7 @@ def with_infarct(scan: Simulated, rng: np.random.Generator) -> Simulated:
 def shrinkage(scan: Simulated) -> float:
     """How much less of MNI space the anatomical warp gives an infarct than it gives the same place without one."""
     head, model = scan.person.head, load_model(Inference())
-    brain = head.compartments.data[:10].sum(0)
-    lesion = Volume(((infarct(head, scan.uptake) < 0.55) * brain)[None], head.compartments.affine)
+    lesion = lost_tissue(head, scan.uptake)
     sizes = []
     for each in (scan, replace(scan, uptake=replace(scan.uptake, lesion_radius_mm=0.0))):
         volume = each.volume()

@@ -9,33 +9,29 @@ from torch import Tensor
 from torch.nn import functional
 
 from appliance.inference.geometry import Volume, along_each_axis, transform
-from appliance.inference.networks import GreyNet, Network, TissueNet, mixed_precision
-from appliance.inference.normalization import read_tissues
+from appliance.inference.networks import GreyNet, Network
 from appliance.inference.template import FIELD_GRID, GREY, IMAGE_GRID
 from appliance.training.anatomy import COMPARTMENTS
 from appliance.training.heads import Head
-from appliance.training.lessons import POSED, Example, Lesson
+from appliance.training.lessons import POSED, AfterTissues, Example
 from appliance.training.simulator import acquire, draw_placement, draw_scanner
 from appliance.training.uptake import draw_uptake, paint
 from appliance.training.variety import varied
 
-SCANS_PER_HEAD = 5
+SCANS_PER_HEAD = 8
 # Fractions at 2 mm, interpolated, are more blurred than their labels by about this much.
 LATTICE_MM = 2.4
 # About the size of a region.
 LOCAL_MM = 45.0
 
 
-class GreyLesson(Lesson):
-    """Learns from the tissue network's own estimates, so that network is trained first."""
-
+class GreyLesson(AfterTissues):
     network = GreyNet
     steps = 4_000
     reuse = 6
 
     def __init__(self, heads: Sequence[Head], models: Path, device: torch.device) -> None:
         super().__init__(heads, models, device)
-        self.tissue_net = TissueNet.load(models).to(device)
         self._ahead: list[tuple[Head, Volume]] = []
 
     def example(self, rng: np.random.Generator) -> Example:
@@ -46,8 +42,7 @@ class GreyLesson(Lesson):
         placement = draw_placement(IMAGE_GRID, POSED, rng)
         image = acquire(head, paint(head, draw_uptake(rng, "amyloid")), placement, draw_scanner(rng))
         truth = grey.sample(transform(head.from_mni, placement.to_mni(IMAGE_GRID)))
-        with torch.no_grad(), mixed_precision(image.device):
-            tissues = read_tissues(image, self.tissue_net).mean(0)
+        tissues = self._tissues(image)
         volumes, activities = (functional.avg_pool3d(each, 2) for each in (truth, truth * image))
         return {"image": image, "tissues": tissues, "volumes": volumes, "activities": activities}
 

@@ -14,10 +14,9 @@ from torch.nn import functional
 from appliance.inference.geometry import Volume, transform
 from appliance.inference.networks import POSE_GRID, Network, PoseNet, TissueNet, WarpNet, mixed_precision
 from appliance.inference.template import BRAIN, FIELD_GRID, IMAGE_GRID, INTRACRANIAL, load_template, on_field_grid
-from appliance.training.anatomy import IN_BRAIN
 from appliance.training.heads import Head
 from appliance.training.simulator import Placement, Spread, acquire, draw_placement, draw_scanner
-from appliance.training.uptake import Uptake, draw_uptake, infarct, paint, smooth_noise
+from appliance.training.uptake import Uptake, draw_uptake, lost_tissue, paint, smooth_noise
 
 ANYWHERE = Spread(degrees=(22, 12, 18), shift_mm=38, size=0.92, size_spread=0.06, warp_mm=3.0)
 NEARLY_POSED = Spread(degrees=(4, 3, 3), shift_mm=5, size=1.0, size_spread=0.035, warp_mm=3.0)
@@ -121,16 +120,25 @@ class TissueLesson(Lesson):
         return {"divergence": (excess * (0.3 + truth[:, INTRACRANIAL].sum(1))).mean()}
 
 
-class WarpLesson(Lesson):
+class AfterTissues(Lesson):
     """Learns from the tissue network's own estimates, so that network is trained first."""
 
+    def __init__(self, heads: Sequence[Head], models: Path, device: torch.device) -> None:
+        super().__init__(heads, models, device)
+        self._tissue_net = TissueNet.load(models).to(device)
+
+    def _tissues(self, image: Tensor) -> Tensor:
+        with torch.no_grad(), mixed_precision(image.device):
+            return self._tissue_net(image[None])[0].softmax(0).contiguous()
+
+
+class WarpLesson(AfterTissues):
     network = WarpNet
     steps = 8_000
     reuse = 4
 
     def __init__(self, heads: Sequence[Head], models: Path, device: torch.device) -> None:
         super().__init__(heads, models, device)
-        self.tissue_net = TissueNet.load(models).to(device)
         brain = Volume(load_template().tissues[BRAIN].sum(0, keepdim=True), FIELD_GRID.affine)
         near_brain = (3 * brain.blurred(12.0).data[0]).clamp(0.02, 1)
         self.weight = (near_brain / near_brain.sum()).to(device)
@@ -143,13 +151,8 @@ class WarpLesson(Lesson):
         placement = draw_placement(IMAGE_GRID, POSED, rng)
         radius_mm = rng.uniform(8, 28) * (rng.random() < INFARCT_SHARE)
         head, image = self._scan(placement, rng, uptake := replace(draw_uptake(rng), lesion_radius_mm=radius_mm))
-        with torch.no_grad(), mixed_precision(image.device):
-            example = {"tissues": self.tissue_net(image[None])[0].softmax(0).contiguous()}
-        example["image"] = functional.avg_pool3d(image, 2)
-        maps = head.compartments
-        lost = (infarct(head, uptake) < 0.55) * maps.data[IN_BRAIN].sum(0) * (radius_mm > 0)
-        points = transform(head.from_mni, placement.to_mni(FIELD_GRID))
-        example["infarct"] = Volume(lost[None], maps.affine).coarsened(FIELD_GRID.spacing_mm).sample(points)
+        example = {"tissues": self._tissues(image), "image": functional.avg_pool3d(image, 2)}
+        example["infarct"] = _infarct_in_scan(head, uptake, placement)
         for name in ("anatomical", "standard", "standard_if_mirrored"):
             points = placement.from_mni(transform(np.linalg.inv(head.from_mni), getattr(head, name)))
             example[f"{name}_mm"] = (points - FIELD_GRID.points).movedim(-1, 0)
@@ -177,6 +180,13 @@ class WarpLesson(Lesson):
             found, true = (values @ self.masks.T).log().unbind(1)
             cortex, cerebellum = (found - true).T
             return (torch.stack([cortex, cerebellum, cortex - cerebellum]).square() + 1e-4).sqrt().mean()
+
+
+def _infarct_in_scan(head: Head, uptake: Uptake, placement: Placement) -> Tensor:
+    if not uptake.lesion_radius_mm:
+        return torch.zeros(1, *FIELD_GRID.shape)
+    lost = lost_tissue(head, uptake).coarsened(FIELD_GRID.spacing_mm)
+    return lost.sample(transform(head.from_mni, placement.to_mni(FIELD_GRID)))
 
 
 def _error_of_infarcts(fields: Tensor, batch: Example) -> Tensor:

@@ -147,3 +147,9 @@ def infarct(head: Head, uptake: Uptake) -> Tensor:
     )
     distance = (i[:, None, None] + j[:, None] + k).sqrt() + 0.2 * radius_mm * smooth_noise(fractions, 15, rng)
     return 1 - rng.uniform(0.5, 0.95) * (radius_mm - distance).clamp(0, 1)
+
+
+def lost_tissue(head: Head, uptake: Uptake) -> Volume:
+    """The fraction of each voxel that is brain and lies within the infarct."""
+    maps = head.compartments
+    return Volume(((infarct(head, uptake) < 0.55) * maps.data[IN_BRAIN].sum(0))[None], maps.affine)
