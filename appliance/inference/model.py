@@ -46,9 +46,9 @@ def _keep_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
-def folder_with(name: str, folder: Path) -> Path:
+def own_or_packaged(file: Path) -> Path:
     """Where a site's folder lacks the grey network or the second reader, the packaged one serves."""
-    return folder if (folder / name).exists() else ASSETS
+    return file if file.exists() else ASSETS / file.name
 
 
 @cache
@@ -56,17 +56,14 @@ def load_model(settings: Inference) -> Model:
     _keep_freed_memory()
     device = choose_device(settings.device)
     folder: Path = settings.models or ASSETS
-    classifier, grey_folder = (
-        folder_with(CLASSIFIER, folder) / CLASSIFIER,
-        folder_with(GreyNet.path(folder).name, folder),
-    )
+    classifier, grey_file = own_or_packaged(folder / CLASSIFIER), own_or_packaged(GreyNet.path(folder))
     try:
         pose, tissue, warp = PoseNet.load(folder), TissueNet.load(folder), WarpNet.load(folder)
-        grey, second_reader = GreyNet.load(grey_folder), ResNet.load(classifier)
+        grey, second_reader = GreyNet.load(grey_file.parent), ResNet.load(classifier)
     except (OSError, ValueError, SafetensorError) as error:
         raise SetupError(f"The networks in {folder} cannot be loaded: {error}") from error
     digest = hashlib.sha256()
-    for file in (pose.path(folder), tissue.path(folder), warp.path(folder), grey.path(grey_folder), classifier):
+    for file in (pose.path(folder), tissue.path(folder), warp.path(folder), grey_file, classifier):
         digest.update(file.read_bytes())
     for network in (pose, tissue, warp, grey, second_reader):
         network.to(device)

@@ -29,7 +29,12 @@ def territories() -> list[tuple[Tensor, Tensor]]:
 
 
 @cache
+def brain_voxels() -> Tensor:
+    """The flat indices of the template's own brain."""
+    return load_template().parcels.flatten().nonzero()[:, 0]
+
+
+@cache
 def named_voxels() -> Tensor:
-    """The flat indices of those, and of the rest of the brain."""
-    brain = load_template().parcels.flatten().nonzero()[:, 0]
-    return torch.cat([brain, *(voxels for voxels, _ in territories())]).unique()
+    """Those of the brain and of the territories together."""
+    return torch.cat([brain_voxels(), *(voxels for voxels, _ in territories())]).unique()

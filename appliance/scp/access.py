@@ -3,12 +3,14 @@
 import ipaddress
 import logging
 import socket
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from pydicom import uid
 from pynetdicom import ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, build_context
 from pynetdicom.association import Association
 from pynetdicom.events import Event
+from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from appliance.config import Config, Destination, Sender
@@ -65,19 +67,22 @@ def admit(event: Event, config: Config) -> None:
     contexts = []
     if sender:
         senders[association] = sender
-        # Building a context takes time for each of its syntaxes, so those that nobody has proposed are left out.
-        syntaxes = {
+        syntaxes = frozenset(
             syntax for context in request.presentation_context_definition_list for syntax in context.transfer_syntax
-        }
-        contexts = [
-            build_context(each, [syntax for syntax in ACCEPTED[each] if syntax in syntaxes] or ACCEPTED[each][0])
-            for each in proposed & ACCEPTED.keys()
-            if each
-        ]
+        )
+        contexts = [_offer(each, syntaxes) for each in proposed & ACCEPTED.keys()]
     if answering:
         contexts.append(commitment := build_context(COMMITMENT))
         commitment.scu_role = commitment.scp_role = True
     association.acceptor.supported_contexts = contexts
+
+
+@lru_cache(maxsize=1024)
+def _offer(sop_class: uid.UID, proposed: frozenset[uid.UID]) -> PresentationContext:
+    """Building a context takes time for each of its syntaxes, so those that nobody has proposed are left out."""
+    return build_context(
+        sop_class, [each for each in ACCEPTED[sop_class] if each in proposed] or ACCEPTED[sop_class][0]
+    )
 
 
 def _is_at(peer: Sender | Destination, address: str) -> bool:

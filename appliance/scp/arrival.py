@@ -1,6 +1,9 @@
 """What reception needs to know of one DICOM file. No pixel is decoded for it."""
 
+import hashlib
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -23,8 +26,6 @@ class Unreadable(Exception):
 @dataclass(frozen=True)
 class Arrival:
     source: Source
-    meta_length: int
-    """Where the file's dataset begins."""
     depth_mm: float | None
     declared: int | None
     multiframe: bool
@@ -32,14 +33,17 @@ class Arrival:
     whole: bool
 
 
+def digest_of(file: bytes) -> str:
+    """Of the dataset alone, which stays the same whoever passes it on. Raises Unreadable."""
+    with _reading():
+        _read_meta(stream := BytesIO(file))
+    return hashlib.sha256(memoryview(file)[stream.tell() :]).hexdigest()
+
+
 def parse(file: bytes) -> Arrival | None:
     """None for DICOM that is not a PET image. Raises Unreadable, or TooLarge."""
-    try:
+    with _reading():
         arrival = _parse(file)
-    except Refused:
-        raise
-    except Exception as error:  # pydicom raises many kinds on damaged input.
-        raise Unreadable("The header cannot be parsed") from error
     if arrival:
         [reference] = arrival.source.instances
         if not (reference.sop_instance_uid and reference.series_uid and arrival.source.header.get("StudyInstanceUID")):
@@ -47,12 +51,24 @@ def parse(file: bytes) -> Arrival | None:
     return arrival
 
 
-def _parse(file: bytes) -> Arrival | None:
-    stream = BytesIO(file)
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except Refused:
+        raise
+    except Exception as error:  # pydicom raises many kinds on damaged input.
+        raise Unreadable("The header cannot be parsed") from error
+
+
+def _read_meta(stream: BytesIO) -> Dataset:
     read_preamble(stream, force=False)
-    meta = read_dataset(stream, is_implicit_VR=False, is_little_endian=True, stop_when=lambda tag, *_: tag.group != 2)
-    meta_length, end = stream.tell(), len(file)
-    syntax = headers.text(meta, "TransferSyntaxUID")
+    return read_dataset(stream, is_implicit_VR=False, is_little_endian=True, stop_when=lambda tag, *_: tag.group != 2)
+
+
+def _parse(file: bytes) -> Arrival | None:
+    stream, end = BytesIO(file), len(file)
+    syntax = headers.text(_read_meta(stream), "TransferSyntaxUID")
     if syntax in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian) and end < SMALL_BYTES:
         # For one slice, dcmread would spend as long again on the meta information and its own wrapping.
         instance = read_dataset(stream, syntax == uid.ImplicitVRLittleEndian, is_little_endian=True)
@@ -72,7 +88,6 @@ def _parse(file: bytes) -> Arrival | None:
         declared = None
     return Arrival(
         source=headers.source_of(header, [instance]),
-        meta_length=meta_length,
         depth_mm=headers.depth_mm(instance),
         declared=declared,
         multiframe=not classic,

@@ -16,7 +16,7 @@ from appliance.children import describe
 from appliance.config import HotFolder
 from appliance.scan import Refused
 from appliance.scp import limits
-from appliance.scp.arrival import Unreadable
+from appliance.scp.arrival import Unreadable, parse
 from appliance.scp.reception import Reception
 from appliance.systemd import watchdog
 
@@ -105,12 +105,16 @@ class Watcher(FileSystemEventHandler):
             log.warning("A file stays in the hot folder: %s", error if isinstance(error, Refused) else describe(error))
             return
         try:
-            stored = unchanged and self._reception.take(file, time.time(), self._settings.tracer, only_whole=True)
+            if not (unchanged and (arrival := parse(file))):
+                return
+            if not arrival.whole:
+                raise Unreadable("The file is cut short")
+            self._reception.take(file, time.time(), self._settings.tracer)
         except (Unreadable, Refused) as error:
             log.warning("A file stays in the hot folder: %s", error)
             return
         try:
-            if stored and _signature(path.lstat()) == sighting.signature:
+            if _signature(path.lstat()) == sighting.signature:
                 path.unlink()
         except OSError as error:
             log.warning("A file is in the store, but cannot be deleted from the hot folder: %s", error.strerror)

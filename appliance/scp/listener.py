@@ -117,12 +117,7 @@ def _take_over(event: Event, config: Config, reception: Reception) -> None:
             reception, file, caller, config.listener.tracer_ae_titles.get(request.called_ae_title, sender.tracer)
         )
 
-    def broken(why: str) -> None:
-        log.warning("Aborted %r: %s", caller, why)
-        # The state machine's event for an invalid PDU (PS3.8 9.2).
-        association.dul.event_queue.put("Evt19")
-
-    Transfer(association, store, broken)
+    Transfer(association, store, lambda why: log.warning("Aborted %r: %s", caller, why))
 
 
 def _store(reception: Reception, file: bytes, caller: str, site_tracer: str | None) -> Answer:

@@ -2,12 +2,13 @@
 
 import errno
 import logging
+from functools import partial
 
 from appliance.config import Listener
 from appliance.scp import limits
-from appliance.scp.arrival import Unreadable, parse
+from appliance.scp.arrival import Arrival, digest_of, parse
 from appliance.scp.completeness import wait_s
-from appliance.store import Store
+from appliance.store import Store, retention
 from appliance.store.instances import Instance
 from appliance.store.jobs import State
 
@@ -18,34 +19,36 @@ class Reception:
     def __init__(self, store: Store, settings: Listener, reserve_gb: float = 0) -> None:
         self._store, self._settings, self._reserve_gb = store, settings, reserve_gb
 
-    def take(self, file: bytes, now: float, site_tracer: str | None = None, only_whole: bool = False) -> bool:
-        """Store one DICOM file if it is a PET image, and say so. By then, the file and its record are synced.
+    def take(self, file: bytes, now: float, site_tracer: str | None = None) -> None:
+        """Store one DICOM file if it is a PET image. On return, the file and its record are synced.
 
-        Raises Unreadable, or TooLarge. With `only_whole`, a file that is cut short counts as unreadable.
+        Raises Unreadable, or TooLarge.
         """
-        arrival = parse(file)
-        if arrival is None:
-            return False
-        if only_whole and not arrival.whole:
-            raise Unreadable("The file is cut short")
-        store, view = self._store, memoryview(file)
+        store, digest, recorded = self._store, digest_of(file), False
         if store.spool.free_bytes() - len(file) < self._reserve_gb * 1e9:
             raise OSError(errno.ENOSPC, "the disk is below its reserve")
-        parts = view[: arrival.meta_length], view[arrival.meta_length :]
-        digest = store.spool.add_instance(*parts)
-        uid = arrival.source.instances[0].sop_instance_uid
+        add = partial(store.spool.add_instance, digest, file, partial(parse, file))
+        try:
+            if arrival := add():
+                with store.ledger.transaction():
+                    # Until the ledger has it, the file looks like litter to retention.
+                    if not store.spool.holds(digest, len(file)):
+                        add()
+                    self._record(arrival, digest, now, site_tracer)
+                recorded = True
+        finally:
+            if not recorded:
+                retention.discard(store, digest)
+
+    def _record(self, arrival: Arrival, digest: str, now: float, site_tracer: str | None) -> None:
+        instances, uid = self._store.instances, arrival.source.instances[0].sop_instance_uid
         instance = Instance(uid, digest, arrival.depth_mm, arrival.declared, arrival.multiframe, site_tracer)
-        with store.ledger.transaction():
-            # Until the ledger has it, the file looks like litter to retention.
-            if not store.spool.instance(digest).exists():
-                store.spool.add_instance(*parts)
-            job = store.instances.add(arrival.source, instance, arrival.corrected, now)
-            if job is not None:
-                count = store.instances.count(job)
-                limits.check("images in a series", count, limits.MAX_IMAGES)
-                if count == arrival.declared:
-                    self._start_if_due(job, now, now)
-        return True
+        job = instances.add(arrival.source, instance, arrival.corrected, now)
+        if job is not None:
+            count = instances.count(job)
+            limits.check("images in a series", count, limits.MAX_IMAGES)
+            if count == arrival.declared:
+                self._start_if_due(job, now, now)
 
     def start_overdue(self, now: float) -> None:
         """Start the jobs whose series has been quiet for long enough."""

@@ -1,6 +1,7 @@
 """Deletes the images of finished jobs. Their results stay, for the reports of later scans."""
 
 import logging
+import sqlite3
 import time
 from contextlib import suppress
 
@@ -50,6 +51,13 @@ def sweep(store: Store) -> None:
                         file.suffix == ".dcm" or time.time() - file.stat().st_mtime > ABANDONED_S
                     ):
                         file.unlink()
+
+
+def discard(store: Store, digest: str) -> None:
+    """The same for one file. What a failing disk keeps it from deleting is left to the next sweep."""
+    with suppress(OSError, sqlite3.Error), store.ledger.transaction():
+        if not store.ledger.run("SELECT 1 FROM instances WHERE digest = ? LIMIT 1", digest):
+            store.spool.instance(digest).unlink(missing_ok=True)
 
 
 def _trim(store: Store, job: int) -> None:

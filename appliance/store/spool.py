@@ -1,10 +1,10 @@
-"""The files of the store. Each is whole or absent, and synced before the ledger mentions it."""
+"""The files of the store. Each is whole and synced before the ledger mentions it."""
 
-import hashlib
 import os
 import shutil
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 from appliance.result import Result
 from appliance.scan import Scan
 
-_naming = threading.Lock()
+_helpers = ThreadPoolExecutor(thread_name_prefix="while syncing")
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Spool:
     directory: Path
 
     def instance(self, digest: str) -> Path:
-        return self.directory / "instances" / digest[:2] / f"{digest}.dcm"
+        return self.directory / f"instances/{digest[:2]}/{digest}.dcm"
 
     def job(self, job: int) -> Path:
         return self.directory / "jobs" / str(job)
@@ -33,13 +33,35 @@ class Spool:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.directory).free
 
-    def add_instance(self, preamble: memoryview, dataset: memoryview) -> str:
-        """Store a received instance as a DICOM file, and return its digest."""
-        digest = hashlib.sha256(dataset).hexdigest()
-        with durable(self.instance(digest), name_first=True) as file:
-            file.write(preamble)
-            file.write(dataset)
-        return digest
+    def holds(self, digest: str, size: int) -> bool:
+        try:
+            return self.instance(digest).stat().st_size == size
+        except FileNotFoundError:
+            return False
+
+    def add_instance[Found](self, digest: str, content: bytes, examine: Callable[[], Found]) -> Found:
+        """Store a received DICOM file. It takes the place of an earlier copy only after `examine` has passed it.
+
+        A first copy is written under its own name, and examined while the disk syncs it. A failure can leave it
+        damaged, so it counts only once the ledger names it.
+        """
+        path = self.instance(digest)
+        make_folder(folder := path.parent)
+        try:
+            first = path.open("xb")
+        except FileExistsError:
+            found = examine()
+            with durable(path) as file:
+                file.write(content)
+            return found
+        with first:
+            first.write(content)
+            first.flush()
+            # Any sooner, and the helper would hold the interpreter while this thread has yet to start the sync.
+            examined = _helpers.submit(examine)
+            os.fsync(first.fileno())
+        _sync(folder)
+        return examined.result()
 
     def save(self, job: int, value: Scan | Result) -> None:
         stem = self.job(job) / type(value).__name__.lower()
@@ -61,24 +83,16 @@ class Spool:
 
 
 @contextmanager
-def durable(path: Path, name_first: bool = False) -> Iterator[BinaryIO]:
-    """Write a file so that it survives a power cut once the block has ended.
-
-    With `name_first`, a file that replaces none takes one commit of the file system's journal in place of two. A power
-    cut within the block can then leave it damaged, so it must count only once the ledger names it.
-    """
+def durable(path: Path) -> Iterator[BinaryIO]:
+    """Write a file so that it is whole or absent, and survives a power cut once the block has ended."""
     make_folder(path.parent)
     partial = path.with_name(f"{path.name}.{threading.get_native_id()}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
-            with _naming:
-                if named := name_first and not path.exists():
-                    partial.replace(path)
             os.fsync(file.fileno())
-        if not named:
-            partial.replace(path)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     _sync(path.parent)

@@ -9,7 +9,7 @@ import torch
 from rich.progress import Progress
 
 from appliance.config import Inference, SetupError
-from appliance.inference.model import CLASSIFIER, folder_with, load_model
+from appliance.inference.model import CLASSIFIER, load_model, own_or_packaged
 from appliance.inference.networks import Network, WarpNet
 from appliance.inference.template import ASSETS
 from appliance.manifest import read_manifest
@@ -42,7 +42,7 @@ class Run:
             heads = [load_head(path, spm, self.out / "warps") for path in paths]
         for name, lesson in LESSONS.items():
             if not networks or name in networks:
-                folder = self.start and folder_with(lesson.network.path(self.start).name, self.start)
+                folder = self.start and own_or_packaged(lesson.network.path(self.start)).parent
                 self._train(lesson(heads, self.out, self.device), lesson.network.load(folder) if folder else None)
 
     def on_pairs(self, manifest: Path) -> None:
@@ -75,4 +75,4 @@ def fill_out(out: Path, source: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     for name in (*(lesson.network.path(out).name for lesson in LESSONS.values()), CLASSIFIER):
         if not (out / name).exists():
-            shutil.copyfile(folder_with(name, source) / name, out / name)
+            shutil.copyfile(own_or_packaged(source / name), out / name)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from appliance.config import Listener
 from appliance.scan import Amendment
+from appliance.scp.arrival import Unreadable, digest_of
 from appliance.scp.completeness import flaw
 from appliance.scp.dicom import DicomSeries
 from appliance.scp.intake import read_scan
@@ -161,3 +162,27 @@ def test_amendments_add_up_and_hold_until_the_header_changes(node):
     node.take(change(slices, RadiopharmaceuticalStartTime="090100"))
     assert node.started() == [5, 5, 5, 6, 6]
     assert (jobs.amendment(4), jobs.amendment(5)) == (Amendment(tracer="pib", injected=time(9, 5)), None)
+
+
+def test_what_is_dropped_or_refused_leaves_no_file(node):
+    node.take(pet(SeriesType=["STATIC", "REPROJECTION"])[:1])
+    with pytest.raises(Unreadable):
+        node.take(pet(StudyInstanceUID=None)[:1])
+    assert not list(node.store.spool.directory.rglob("*.dcm*"))
+
+
+def test_a_copy_that_cannot_be_read_leaves_the_sound_one_in_place(node):
+    sound = SERIES[0][0]
+    node.reception.take(sound, 0)
+    with pytest.raises(Unreadable):
+        node.reception.take(sound.replace(b"\x02\x00\x10\x00UI", b"\x02\x00\x11\x00UI"), 0)
+    assert node.store.spool.instance(digest_of(sound)).read_bytes() == sound
+
+
+def test_a_file_that_a_crash_cut_short_is_replaced_when_it_is_sent_again(node):
+    sound = SERIES[0][0]
+    path = node.store.spool.instance(digest_of(sound))
+    path.parent.mkdir(parents=True)
+    path.write_bytes(sound[:200])
+    node.reception.take(sound, 0)
+    assert (path.read_bytes(), node.store.instances.count(1)) == (sound, 1)

@@ -1,3 +1,5 @@
+import struct
+import time
 from io import BytesIO
 
 import pytest
@@ -117,3 +119,32 @@ def test_a_fault_of_the_node_is_no_acknowledgement(node, monkeypatch):
     association = associate(node[0])
     assert association.send_c_store(pet()[0]).Status == 0xC211
     association.release()
+
+
+@pytest.mark.parametrize(
+    ("pdu", "why"),
+    [
+        (struct.pack(">BxLLBB", 4, 6, 200, PET_CONTEXT, 3), "longer than its PDU"),
+        (struct.pack(">BxLLBB", 4, 6, 0, PET_CONTEXT, 3), "is empty"),
+        (struct.pack(">BxLH", 4, 2, 0), "is empty"),
+        (struct.pack(">BxL", 4, 2**32 - 1), "a PDU is past"),
+        (struct.pack(">BxL", 5, 2**32 - 1), "a PDU is past"),
+    ],
+)
+def test_a_pdu_with_a_wrong_length_is_aborted(node, pdu, why, caplog):
+    association = associate(node[0])
+    association.dul.socket.send(pdu)
+    wait_until(lambda: association.is_aborted, 10)
+    assert why in caplog.text
+
+
+def test_a_sender_that_never_pauses_is_not_idle(tmp_path):
+    config, dataset = configure(tmp_path, listener="idle_s = 1"), pet()[0]
+    with listening(config) as store:
+        association = associate(config.listener.port)
+        pieces = fragments(dataset, 20)
+        for piece in pieces:
+            send(association, [piece])
+            time.sleep(1.5 / len(pieces))
+        assert wait_until(lambda: dataset.SOPInstanceUID in stored(store), 10)
+        association.abort()

@@ -47,23 +47,19 @@ def out_of_view(normalized: Normalized) -> str | None:
 
 @cache
 def _needed() -> list[tuple[str, Tensor, float]]:
-    template = load_template()
-    masks = (
-        ("cerebellum", template.whole_cerebellum, CEREBELLUM_MARGIN_MM),
-        ("cortex", template.centiloid_cortex, CORTEX_MARGIN_MM),
-        ("cortex", torch.isin(template.parcels, torch.tensor(COMPOSITES[0].both)), CORTEX_MARGIN_MM),
-    )
-    # Beyond a flat edge, a mask smoothed by this much is at 0.12 at the margin.
-    grown = [
-        (
-            name,
-            Volume(mask[None].float(), MNI_GRID.affine).blurred(2 * np.array(margin_mm)).data[0] > 0.12,
-            MOST_MISSING,
-        )
-        for name, mask, margin_mm in masks
+    template, height = load_template(), MNI_GRID.points[..., 2]
+    composite = _grown(torch.isin(template.parcels, torch.tensor(COMPOSITES[0].both)), CORTEX_MARGIN_MM)
+    return [
+        ("cerebellum", _grown(template.whole_cerebellum, CEREBELLUM_MARGIN_MM), MOST_MISSING),
+        ("cortex", _grown(template.centiloid_cortex, CORTEX_MARGIN_MM), MOST_MISSING),
+        ("cortex", composite, MOST_MISSING),
+        ("cortex", composite & (height >= WAIST_MM[0]) & (height <= WAIST_MM[1]), MOST_MISSING_AT_WAIST),
     ]
-    height = MNI_GRID.points[..., 2]
-    return [*grown, ("cortex", grown[-1][1] & (height >= WAIST_MM[0]) & (height <= WAIST_MM[1]), MOST_MISSING_AT_WAIST)]
+
+
+def _grown(mask: Tensor, margin_mm: tuple[int, ...]) -> Tensor:
+    # Beyond a flat edge, a mask smoothed by this much is at 0.12 at the margin.
+    return Volume(mask[None].float(), MNI_GRID.affine).blurred(2 * np.array(margin_mm)).data[0] > 0.12
 
 
 def implausible_size(normalized: Normalized) -> str | None:

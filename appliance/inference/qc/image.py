@@ -12,6 +12,7 @@ from appliance.inference.measurement import mean_in
 from appliance.inference.normalization import Normalized
 from appliance.inference.pattern import Pattern
 from appliance.inference.template import BRAIN, FIELD_GRID, MNI_GRID, Tissue, load_template
+from appliance.inference.territories import brain_voxels
 
 # Beyond the median of this many neighbouring steps. Anatomy can rise steeply for two or three planes, but not for one.
 LARGEST_STEPS = {3: 0.05, 5: 0.09}
@@ -55,13 +56,8 @@ def saturated(normalized: Normalized) -> str | None:
 
 
 def saturated_share(normalized: Normalized) -> float:
-    brain = normalized.anatomical.image.flatten()[_brain_voxels()]
+    brain = normalized.anatomical.image.flatten()[brain_voxels()]
     return float((brain >= 0.995 * brain.max()).float().mean())
-
-
-@cache
-def _brain_voxels() -> Tensor:
-    return load_template().parcels.flatten().nonzero()[:, 0]
 
 
 def background(normalized: Normalized) -> str | None:
