@@ -6,8 +6,8 @@ from appliance.inference import measurement
 from benchmarks import heads, simulated
 from tests.support.data import SHARED
 
-SCANS = dict.fromkeys(("causemann_1", "mri2mesh_201", "synthseg_04"), 16) | dict.fromkeys(
-    ("synthseg_03", "synthseg_10", "synthseg_13", "synthseg_19"), 10
+SCANS = dict.fromkeys(("causemann_1", "mri2mesh_201", "synthseg_04"), 24) | dict.fromkeys(
+    ("synthseg_03", "synthseg_10", "synthseg_13", "synthseg_19"), 12
 )
 
 
@@ -17,7 +17,7 @@ def main() -> None:
     for name, count in SCANS.items():
         person = heads.load_person(SHARED / f"data/anatomy/{name}.nii.gz")
         scans += [heads.draw(person, rng) for _ in range(count)]
-    print(np.polyfit(*simulated.compare(scans)["global"], deg=1).round(3))
+    print(np.polyfit(*simulated.compare(scans).pairs["global"], deg=1).round(3))
 
 
 if __name__ == "__main__":

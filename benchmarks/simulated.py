@@ -1,7 +1,7 @@
 """Accuracy on simulated scans of heads that were kept out of training."""
 
-from collections import defaultdict
-from dataclasses import replace
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -29,23 +29,29 @@ KANG_R_SQUARED = {
 }
 
 
-def compare(scans: list[Simulated]) -> dict[str, tuple[list[float], list[float]]]:
-    """The SUVRs from the heads' own labels and ours: for each region, and ADNI's by each reader.
+@dataclass(frozen=True)
+class Comparison:
+    pairs: dict[str, tuple[list[float], list[float]]]
+    """The SUVRs from the heads' own labels and ours: for each region, and ADNI's by each reader."""
+    withheld: Counter[str]
+    """How many scans have neither, by cause."""
 
-    A withheld scan has neither.
-    """
-    pairs = defaultdict(lambda: ([], []))
+
+def compare(scans: list[Simulated]) -> Comparison:
+    pairs, withheld = defaultdict(lambda: ([], [])), Counter()
     for scan in scans:
         volume = scan.volume()
         own, result = scan.own_means(volume), appliance.quantify(as_image(volume), "florbetapir")
+        if not result.regions:
+            withheld[result.cause.replace("_", " ")] += 1
+            continue
         found = {row.region: (own[row.region] / own[row.reference], row.both) for row in result.regions}
-        if found:
-            adni = own["adni"] / own["whole_cerebellum"]
-            found |= {"adni": (adni, result.adni_suvr), "second": (adni, result.resnet_suvr)}
+        adni = own["adni"] / own["whole_cerebellum"]
+        found |= {"adni": (adni, result.adni_suvr), "second": (adni, result.resnet_suvr)}
         for name, (reference, ours) in found.items():
             pairs[name][0].append(reference)
             pairs[name][1].append(ours)
-    return pairs
+    return Comparison(pairs, withheld)
 
 
 def readers_table(groups: list[dict]) -> str:
@@ -64,9 +70,12 @@ def regional_table(pairs: dict) -> str:
     return markdown_table(["Region", *HEADINGS, "Kang's R²"], rows)
 
 
-def global_table(groups: dict[str, tuple[int, dict]]) -> str:
-    rows = [[name, count, *agreement(*pairs["global"]).cells(3)] for name, (count, pairs) in groups.items()]
-    return markdown_table(["Heads", "Scans", *HEADINGS], rows)
+def global_table(groups: dict[str, Comparison]) -> str:
+    rows = []
+    for name, group in groups.items():
+        causes = ", ".join(f"{count} {cause}" for cause, count in group.withheld.most_common())
+        rows.append([name, *agreement(*group.pairs["global"]).cells(3), causes])
+    return markdown_table(["Heads", *HEADINGS, "Withheld"], rows)
 
 
 def with_infarct(scan: Simulated, rng: np.random.Generator) -> Simulated:

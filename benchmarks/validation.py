@@ -8,6 +8,7 @@ import numpy as np
 
 from appliance.config import Inference
 from appliance.inference.model import load_model
+from appliance.training.agreement import agreement
 from appliance.training.plots import plot_agreement
 from benchmarks import heads, real, simulated
 from tests.support.data import ROOT, SHARED, make_cases
@@ -40,20 +41,23 @@ def main(dccc: Path, work: Path, seed: int) -> None:
         [heads.load_person(SHARED / f"data/anatomy/{name}.nii.gz") for name in names]
         for names in (heads.WITH_PARCELS, heads.LARGE_VENTRICLES)
     )
+    # A stream of their own, so that a change to the spoiling leaves these scans as they are.
+    rng = np.random.default_rng([seed, 1])
     scans = {
-        "Six with parcels of their own": [heads.draw(person, rng) for person in parcelled * 12],
+        "Six with parcels of their own": [heads.draw(person, rng) for person in parcelled * 24],
         "Two with large ventricles": [heads.draw(person, rng) for person in atrophic * 12],
         "All eight, with an infarct": [
             simulated.with_infarct(heads.draw(each, rng), rng) for each in (parcelled + atrophic) * 3
         ],
     }
-    pairs = {name: (len(group), simulated.compare(group)) for name, group in scans.items()}
-    (_, own_parcels), *_ = pairs.values()
+    groups = {name: simulated.compare(group) for name, group in scans.items()}
+    own_parcels, large_ventricles, _ = (group.pairs for group in groups.values())
     shrunk = [simulated.shrinkage(scan) for scan in scans["All eight, with an infarct"]]
     parts |= {
         "regions": simulated.regional_table(own_parcels),
-        "groups": simulated.global_table(pairs),
-        "second_simulated": simulated.readers_table([each for _, each in list(pairs.values())[:2]]),
+        "groups": simulated.global_table(groups),
+        "r_squared": f"{agreement(*own_parcels['global']).r_squared:.4f}",
+        "second_simulated": simulated.readers_table([own_parcels, large_ventricles]),
         "shrinkage": f"{np.mean(shrunk):.1%} on average, and {max(shrunk):.1%} at most",
         "others": simulated.other_tracers(parcelled + atrophic, rng, each_kind=34),
     }

@@ -12,6 +12,7 @@ from appliance.inference.analysis import analyse
 from appliance.inference.model import load_model
 from appliance.inference.uncertainty import interval
 from appliance.result import Thresholds
+from appliance.scan import Cause
 from appliance.scp.files import find_one
 from appliance.scp.intake import read_scan
 from appliance.tracers import TRACERS
@@ -135,6 +136,14 @@ def test_a_fault_is_named_and_gets_no_number(subject, fault, severity, words):
     result = appliance.quantify(spoiled(subject, fault, severity, np.random.default_rng(1)), "florbetapir")
     assert (result.outcome, result.suvr) == ("withheld", None)
     assert words in result.reason
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
+@pytest.mark.parametrize(("from_midline", "cause"), [(0, None), (15, Cause.SLICE_SCALING)])
+def test_a_dark_sagittal_plane_is_anatomy_between_the_hemispheres_only(simulated, order, from_midline, cause):
+    volume = np.array(simulated)
+    volume[round(np.average(np.arange(len(volume)), weights=volume.sum((1, 2)))) + from_midline] *= 0.93
+    assert quantify(volume.transpose(order), GRID.affine[:, [*order, 3]]).cause is cause
 
 
 @pytest.mark.parametrize("kind", OTHER_KINDS)

@@ -16,6 +16,8 @@ from appliance.inference.territories import brain_voxels
 
 # Beyond the median of this many neighbouring steps. Anatomy can rise steeply for two or three planes, but not for one.
 LARGEST_STEPS = {3: 0.05, 5: 0.09}
+# In a sharp scan the fissure between the hemispheres is one dark plane. This near it, a step counts by this much.
+FISSURE_MM, AT_FISSURE = 8, 0.5
 MOST_SATURATED = 0.01
 MOST_BACKGROUND = 0.02
 # Noise moves the SUVR by a share of itself, so a high Centiloid can bear less of it. Between the two limits, the
@@ -39,13 +41,18 @@ def largest_step(normalized: Normalized) -> float:
     )
     low, high = indices.quantile(torch.tensor([0.004, 0.996]), dim=0).round().int().clamp(min=0).tolist()
     box = warp.scan.data[0, low[0] : high[0] + 1, low[1] : high[1] + 1, low[2] : high[2] + 1].clamp(min=0)
+    sideways = np.abs(np.linalg.solve(warp.scan.affine, warp.to_scanner)[:3, 0] * warp.scan.voxel_mm).argmax()
     largest = 0.0
-    for others in ((1, 2), (0, 2), (0, 1)):
+    for axis, others in enumerate(((1, 2), (0, 2), (0, 1))):
         steps = (box.sum(others) + 1e-9).log().diff()
+        off_centre = (low[axis] + 0.5 + torch.arange(len(steps)) - indices[:, axis].mean()).abs()
+        weights = torch.where(
+            (off_centre * warp.scan.voxel_mm[axis] < FISSURE_MM) & bool(axis == sideways), AT_FISSURE, 1
+        )
         for count, limit in LARGEST_STEPS.items():
             if len(steps) >= count:
                 trend = functional.pad(steps[None], (count // 2,) * 2, "replicate")[0].unfold(0, count, 1).median(1)
-                largest = max(largest, float((steps - trend.values).abs().max()) / limit)
+                largest = max(largest, float(((steps - trend.values).abs() * weights).max()) / limit)
     return largest
 
 
