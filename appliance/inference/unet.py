@@ -20,6 +20,9 @@ class Conv(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.size == 1:
+            # A convolution's gradient would come back with its channels first, and slow down every layer before it.
+            return functional.linear(x.movedim(1, -1), self.weight, self.bias).movedim(-1, 1)
         kernel = self.weight.view(len(self.weight), self.size, self.size, self.size, -1).permute(0, 4, 1, 2, 3)
         padding = (self.size - self.stride + 1) // 2
         if x.is_cpu and not torch.is_autocast_enabled("cpu") and torch.backends.mkldnn.is_available():
