@@ -1,2 +1,2 @@
 PRODUCT = "Amyloid Node"
-VERSION = "0.2.0"
+VERSION = "0.3.0"

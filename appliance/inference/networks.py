@@ -104,7 +104,7 @@ class GreyNet(Network):
 
     name = "grey"
 
-    def __init__(self, widths: Sequence[int] = (8, 24, 48, 64)) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 24, 48, 64)) -> None:
         super().__init__(widths=widths)
         self.unet = UNet(8 + len(Tissue), len(GREY), widths, stem=1, stride=1)
 

@@ -34,9 +34,10 @@ def train(
     Without a network to `start` from, it starts from scratch.
     """
     torch.manual_seed(seed)
-    network = (start or lesson.network()).to(lesson.device)
+    checkpoint = out / f"{lesson.network.name}.checkpoint.safetensors"
+    # A run goes on with the widths that it began with, which the file beside its checkpoint has.
+    network = (lesson.network.load(out) if checkpoint.exists() else start or lesson.network()).to(lesson.device)
     optimizers = _optimizers(network)
-    checkpoint = out / f"{network.name}.checkpoint.safetensors"
     done = _restore(checkpoint, network, optimizers) if checkpoint.exists() else 0
     batches = _batches(lesson, np.random.default_rng([seed, done]))
 
@@ -52,8 +53,8 @@ def train(
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()
         if step % CHECKPOINT_STEPS == 0 or step == steps:
-            _save(checkpoint, network, optimizers, step)
             network.save(out)
+            _save(checkpoint, network, optimizers, step)
         yield step, {name: loss.item() for name, loss in losses.items()}
 
 
