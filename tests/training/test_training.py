@@ -95,6 +95,12 @@ def test_training_learns_and_resumes_where_it_stopped(lesson, tmp_path, monkeypa
     assert PoseNet.load(tmp_path).settings == {"widths": list(PoseNet().settings["widths"])}
 
 
+def test_a_run_resumes_with_the_widths_that_it_began_with(lesson, tmp_path):
+    list(loop.train(lesson, tmp_path, 1, start=PoseNet(widths=(8, 8))))
+    assert list(dict(loop.train(lesson, tmp_path, 2))) == [2]
+    assert PoseNet.load(tmp_path).settings == {"widths": [8, 8]}
+
+
 def test_the_command_makes_networks_that_the_node_can_load(shared, priors, tmp_path, monkeypatch):
     monkeypatch.setattr(Lesson, "batch_size", 2)
     arguments = ["train", "normalizer", "--out", str(tmp_path), "--priors", str(priors), "--steps", "2"]
