@@ -17,7 +17,7 @@ from appliance.result import RegionalSuvr
 
 # Where a scan leaves doubt, the weights lean towards the usual, and so a SUVR does too. This is the line of ours on the
 # true one, over cerebellar grey, in simulation. It is from `python -m benchmarks.calibration`.
-SLOPE, INTERCEPT = 0.969, 0.044
+SLOPE, INTERCEPT = 0.966, 0.04
 PONS_Z_MM = (-44, -24)
 
 
