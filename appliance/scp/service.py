@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 import pydicom
@@ -26,6 +27,9 @@ HELD_FOR = {Cause.TRACER_UNCLEAR: "the tracer is unclear", Cause.INCOMPLETE: "th
 def serve(config: Config, store: Store) -> NoReturn:
     # Its checks of each value only warn, and nobody hears that here. They slow each negotiation.
     pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+    # On a full disk the listener must still start, and say so to each sender.
+    with suppress(OSError):
+        store.spool.prepare()
     reception = Reception(store, config.listener, config.storage.reserve_gb)
     start_listener(config, reception, store.commitments)
     if config.metrics.enabled:

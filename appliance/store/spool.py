@@ -33,6 +33,13 @@ class Spool:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.directory).free
 
+    def prepare(self) -> None:
+        """Make every folder of instances at once. Made as they are needed, each would cost a sync."""
+        make_folder(folder := self.directory / "instances")
+        for prefix in range(256):
+            (folder / f"{prefix:02x}").mkdir(mode=0o700, exist_ok=True)
+        _sync(folder)
+
     def holds(self, digest: str, size: int) -> bool:
         try:
             return self.instance(digest).stat().st_size == size

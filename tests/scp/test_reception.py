@@ -186,3 +186,10 @@ def test_a_file_that_a_crash_cut_short_is_replaced_when_it_is_sent_again(node):
     path.write_bytes(sound[:200])
     node.reception.take(sound, 0)
     assert (path.read_bytes(), node.store.instances.count(1)) == (sound, 1)
+
+
+def test_a_prepared_spool_needs_no_further_folder(node):
+    node.store.spool.prepare()
+    folders = set(node.store.spool.directory.glob("instances/*"))
+    node.take(pet())
+    assert (node.started(), set(node.store.spool.directory.glob("instances/*"))) == ([6], folders)
